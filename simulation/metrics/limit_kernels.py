@@ -1,0 +1,92 @@
+"""The two passes over ragged candidate lists that the limit is made of.
+
+In both, `weights` holds each list's position weights in falling order, shaped (lists, slots), with
+zeros past the end of a short list.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+@njit(cache=True, nogil=True)
+def best_value(
+    offsets: NDArray[np.int64], producers: NDArray[np.int32], gains: Floats, weights: Floats, prices: Floats
+) -> float:
+    """The most that any ranking earns when a unit of exposure earns its gain less its producer's price.
+
+    Sorting each list earns that much: this is the linear step of Frank-Wolfe.
+    """
+    slots = weights.shape[1]
+    top = np.empty(slots)
+    total = 0.0
+    for row in range(len(offsets) - 1):
+        filled = 0
+        for entry in range(offsets[row], offsets[row + 1]):
+            value = gains[entry] - prices[producers[entry]]
+            if filled == slots and value <= top[slots - 1]:
+                continue
+            filled = min(filled + 1, slots)
+            slot = filled - 1
+            while slot > 0 and top[slot - 1] < value:
+                top[slot] = top[slot - 1]
+                slot -= 1
+            top[slot] = value
+        for slot in range(filled):
+            total += weights[row, slot] * top[slot]
+    return total
+
+
+@njit(cache=True, nogil=True)
+def rebalance(
+    offsets: NDArray[np.int64],
+    producers: NDArray[np.int32],
+    gains: Floats,
+    weights: Floats,
+    prices: Floats,
+    stiffness: float,
+    exposure: Floats,
+) -> None:
+    """Give each list in turn its best mixture of rankings, as prices rise by `stiffness` per unit shown.
+
+    Updates `exposure` (one value per candidate) and `prices` in place. The best mixture is a projection
+    on the permutations of the position weights, which pooling adjacent violators finds exactly.
+    """
+    longest = np.max(np.diff(offsets))
+    wanted, sums = np.empty(longest), np.empty(longest)
+    entries, sizes = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    for row in range(len(offsets) - 1):
+        # A candidate that is not shown now can only gain if it beats one that is.
+        worst = np.inf
+        for entry in range(offsets[row], offsets[row + 1]):
+            if exposure[entry] > 0:
+                worst = min(worst, gains[entry] - prices[producers[entry]])
+        count = 0
+        for entry in range(offsets[row], offsets[row + 1]):
+            margin = gains[entry] - prices[producers[entry]]
+            if margin >= worst or worst == np.inf:
+                wanted[count] = exposure[entry] + margin / stiffness
+                entries[count] = entry
+                count += 1
+        order = np.argsort(-wanted[:count])
+
+        pools = 0
+        for slot in range(count):
+            sums[pools] = wanted[order[slot]] - (weights[row, slot] if slot < weights.shape[1] else 0.0)
+            sizes[pools] = 1
+            while pools > 0 and sums[pools - 1] * sizes[pools] < sums[pools] * sizes[pools - 1]:
+                sums[pools - 1] += sums[pools]
+                sizes[pools - 1] += sizes[pools]
+                pools -= 1
+            pools += 1
+
+        first = 0
+        for pool in range(pools):
+            for place in order[first : first + sizes[pool]]:
+                entry = entries[place]
+                share = max(wanted[place] - sums[pool] / sizes[pool], 0.0)
+                prices[producers[entry]] += stiffness * (share - exposure[entry])
+                exposure[entry] = share
+            first += sizes[pool]
