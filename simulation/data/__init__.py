@@ -1,0 +1,1 @@
+"""Readers of users' own data: follower graphs, interaction logs, candidate lists and groups."""

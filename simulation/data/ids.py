@@ -1,0 +1,91 @@
+"""Ids as text, and their codes. A code is the id's place in sorted order, so row order never matters."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ids = NDArray[np.object_]
+Codes = NDArray[np.int32]
+
+
+def encode(column: pa.ChunkedArray) -> tuple[Ids, Codes]:
+    """The sorted, distinct ids of a column, and each row's code. A missing id is the empty text.
+
+    Spaces around an id and the way its accents are stored do not make it another id.
+    """
+    if pa.types.is_dictionary(column.type):
+        # A categorical may list values that no row has.
+        categorical = column.unify_dictionaries().combine_chunks()
+        coded = categorical.indices.dictionary_encode(null_encoding="encode")
+        values = categorical.dictionary.take(coded.dictionary)
+    else:
+        coded = column.dictionary_encode(null_encoding="encode").combine_chunks()
+        values = coded.dictionary
+    ids, places = _sort(_as_text(values))
+    return ids, places[coded.indices.to_numpy()]
+
+
+def unite(*groups: Ids) -> tuple[Ids, list[Codes]]:
+    """The sorted union of several sets of ids, and the code in it of each set's ids."""
+    ids, places = _sort(pa.array(np.concatenate(groups), pa.large_string()))
+    return ids, np.split(places, np.cumsum([len(group) for group in groups[:-1]], dtype=np.int64))
+
+
+def locate(wanted: Ids, among: Ids) -> Codes:
+    """The place of each wanted id among others, or -1."""
+    keys = [_composed(pa.array(ids, pa.large_string())) for ids in (wanted, among)]
+    return np.asarray(pc.index_in(keys[0], keys[1]).fill_null(-1), dtype=np.int32)
+
+
+def pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:
+    """One number per pair of codes, which sorts by row and then by column."""
+    return (rows.astype(np.int64) << 32) | columns
+
+
+def distinct_pairs(rows: Codes, columns: Codes) -> tuple[Codes, Codes]:
+    """Each pair once, sorted by row and then by column."""
+    keys = pair_keys(rows, columns)
+    keys.sort()
+    keys = keys[starts_of_runs(keys)]
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32)
+
+
+def starts_of_runs(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where a value differs from the one before."""
+    starts = np.ones(len(values), dtype=np.bool_)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    if pa.types.is_floating(values.type):
+        # Whole numbers become floats in a column that once had a gap. They are still 12, not 12.0.
+        words = [
+            "" if value != value else str(value).removesuffix(".0")
+            for value in values.fill_null(np.nan).to_pylist()
+        ]
+        return pa.array(words, pa.large_string())
+    return pc.utf8_trim(pc.utf8_trim_whitespace(values.cast(pa.large_string()).fill_null("")), "\0\ufeff")
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    """Unicode's composed form. Only the few ids that are not ASCII take the slow way."""
+    foreign = pc.invert(pc.string_is_ascii(text))
+    words = [unicodedata.normalize("NFC", word) for word in text.filter(foreign).to_pylist()]
+    return pc.replace_with_mask(text, foreign, pa.array(words, text.type))
+
+
+def _sort(text: pa.Array) -> tuple[Ids, Codes]:
+    keys = _composed(text)
+    places = pc.rank(keys, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+    ids = np.empty(places.max(initial=-1) + 1, dtype=object)
+    written = text.to_numpy(zero_copy_only=False)
+    # Of two spellings of one id, the composed one is kept, whichever came first.
+    composed = np.asarray(pc.equal(keys, text))
+    ids[places[~composed]] = written[~composed]
+    ids[places[composed]] = written[composed]
+    return ids, places

@@ -1,0 +1,95 @@
+"""Which column plays which role: the header names usual in this field, and the user's `columns`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from simulation.errors import InputError, suggest
+
+Columns = Mapping[str, str | int]
+"""From role to a column's name, or its number counted from 1."""
+
+CONSUMERS = "consumer user u uid query qid request session viewer customer reviewer member listener"
+ITEMS = "item i iid movie film doc docno document product asin parentasin book isbn track song video article"
+ITEMS += " post tweet business anime game"
+PRODUCERS = "producer creator author artist provider seller channel publisher candidate"
+_BYSTANDERS = "timestamp time timeset date datetime createdat since year rank position index unnamed0"
+
+
+def plain(name: str) -> str:
+    """A header name less its case, punctuation, `id` and RecBole type: `User_ID:token` is `user`."""
+    name = re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.strip().casefold()))
+    return name.removesuffix("id") if len(name) > 3 else name
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The roles in one kind of table, each with its usual header names. The first two are the pair."""
+
+    names: Mapping[str, str]
+    key: str = "columns"
+    """The setting through which users choose the columns."""
+
+    @property
+    def pair(self) -> list[str]:
+        return list(self.names)[:2]
+
+    def knows(self, cell: str) -> bool:
+        """Whether this is a usual name for a column. Single letters are too likely to be ids."""
+        name = plain(cell)
+        return len(name) > 1 and any(name in names.split() for names in self.names.values())
+
+    def example(self, *more: str) -> str:
+        """The setting as a user would type it."""
+        roles = ", ".join(f"{role} = {number}" for number, role in enumerate([*self.pair, *more], 1))
+        return f"{self.key} = {{ {roles} }}"
+
+    def assign(self, header: Sequence[str] | None, width: int, columns: Columns) -> dict[str, int]:
+        """The place, from 0, of each role that the table has. The caller adds the file to any error."""
+        places = {role: self._chosen(role, column, header, width) for role, column in columns.items()}
+        if len(set(places.values())) < len(places):
+            raise InputError(f"`{self.key}` gives one column two roles. Give each role its own column.")
+        names = [plain(name) for name in header or []]
+        for role, usual in self.names.items():
+            free = [place for place in range(len(names)) if place not in places.values()]
+            found = [place for place in free if names[place] == role]
+            found = found or [place for place in free if names[place] in usual.split()]
+            if role in places or not found:
+                continue
+            if len(found) > 1:
+                numbers = " and ".join(str(place + 1) for place in found)
+                raise InputError(
+                    f"columns {numbers} could each be the {role}. "
+                    f"Choose one, as in {self.key} = {{ {role} = {found[0] + 1} }}."
+                )
+            places[role] = found[0]
+
+        missing = [role for role in self.pair if role not in places]
+        free = [place for place in range(width) if place not in places.values()]
+        if header:
+            free = [place for place in free if names[place] not in _BYSTANDERS.split()]
+        else:
+            free = [place for place in free if place < 2]
+        if missing and (len(free) != len(missing) or free[-1] > 1):
+            raise InputError(
+                f"no column is recognised as the {' or the '.join(missing)}. "
+                f"Say which is which, by name or number, as in {self.example()}."
+            )
+        return places | dict(zip(missing, free, strict=False))
+
+    def _chosen(self, role: str, column: str | int, header: Sequence[str] | None, width: int) -> int:
+        if role not in self.names:
+            raise InputError(f"`{self.key}` has no role '{role}' here. {suggest(role, self.names)}")
+        if isinstance(column, int):
+            if not 1 <= column <= width:
+                raise InputError(f"{self.key}.{role} is {column}, but the columns run from 1 to {width}.")
+            return column - 1
+        if header is None:
+            raise InputError(f"no header has a column '{column}'. Give {self.key}.{role} as a number from 1.")
+        for spell in (str.strip, lambda name: name.strip().casefold(), plain):
+            found = [place for place, name in enumerate(header) if spell(name) == spell(column)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise InputError(f"several columns are named '{column}'. Give {self.key}.{role} as a number.")
+        raise InputError(f"there is no column '{column}' for {self.key}.{role}. {suggest(column, header)}")

@@ -1,0 +1,198 @@
+"""Delimited text to columns of text. CleverCSV finds the separator and Arrow parses.
+
+Lines that hold no data are blanked, never removed, so that a row's place still tells its line.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.csv
+
+from simulation.errors import InputError
+
+NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+_HEAD_LINES = 1000
+_SAMPLE_LINES = 100
+_BLOCK_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A text file's cells, below its header if it has one."""
+
+    columns: list[pa.ChunkedArray]
+    header: list[str] | None
+    first_line: int
+    comments: list[str]
+    """The comment lines at the top, where SNAP and KONECT describe the graph."""
+    notes: dict[str, object]
+
+
+def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: str | None = None) -> Cells:
+    """Splits UTF-8 text with newlines. `knows` tells whether a cell is a name that a header would have."""
+    head = [line.decode() for line in islice(BytesIO(text), _HEAD_LINES)]
+    sample = [line.strip("\n ") for line in head if line.strip() and not re.match(r"[#%]|```|sep=", line)]
+    sample = (sample or [line for line in head if re.match(r"[#%]\w", line)])[:_SAMPLE_LINES]
+    if not sample:
+        raise InputError(f"{name} has no rows: it is empty or holds only comments.")
+
+    from_networkx = all(re.search(r"[\s,;]\{('.*)?\}$", line) for line in sample)
+    if from_networkx:
+        text = re.sub(rb"\{.*?'weight': (?:np\.\w+\()?([^,)}]+).*\}", rb"\1", text)
+        text = re.sub(rb"\{.*\}", b"1", text)
+        sample = [line.partition("{")[0] + "1" for line in sample]
+    separator = separator or _find_separator(sample, name)
+    notes: dict[str, object] = {"separator": {" ": "white space", "\t": "tab"}.get(separator, separator)}
+    text, separator = _with_plain_separator(b"\n" + text, separator)
+
+    # Beside a real separator, `#tag` may be an id. Between spaces it is a comment, as in networkx.
+    comment = (
+        rb"[#%].*" if separator == " " else rb"[#%]+(?:[ \t].*)?|[#%]\w[^" + separator.encode() + rb"\n]*"
+    )
+    text, skipped = re.subn(rb"\n(?:" + comment + rb"| +|```\w*|sep=.)(?![^\n])", b"\n", text)
+    comments = [line.strip() for line in head if line.startswith(("#", "%"))]
+
+    lines = [line.decode() for line in islice(BytesIO(text), _HEAD_LINES)]
+    rows = {number: _split(line, separator) for number, line in enumerate(lines)}
+    rows = dict(islice(((number, row) for number, row in rows.items() if any(row)), _SAMPLE_LINES))
+    if not rows:
+        raise InputError(f"{name} has no rows: every cell is empty.")
+    start, header = _find_start(rows, knows)
+    width = len(rows[start])
+    if width < 2:
+        raise InputError(
+            f"{name}, line {start}: found one column, '{lines[start].strip()[:60]}', and at least two are "
+            "needed. Separate them with commas, semicolons, tabs or spaces."
+        )
+    if titles := [lines[number].strip() for number in rows if number < start]:
+        notes["title_lines"] = titles
+    if skipped:
+        notes["comment_lines"] = skipped
+    first_line = start + 1 if header else start
+    if from_networkx:
+        header = ["", "", "weight"]
+    elif header is None and comments:
+        commented = _split(
+            re.sub(r"\s+", " " if separator == " " else r"\g<0>", comments[-1].lstrip("#% \t")), separator
+        )
+        header = commented if len(commented) == width and sum(map(knows, commented)) >= 2 else None
+
+    offset = sum(len(line.encode()) for line in lines[:first_line])
+    columns = _parse(pa.py_buffer(text)[offset:], name, separator, width, first_line)
+    return Cells(columns, header, first_line, comments, notes)
+
+
+def _find_separator(sample: Sequence[str], name: str) -> str:
+    last = sample[-1]
+    if all(re.match(r"[^,;\t]+?::[^,;\t]", line) for line in sample[len(sample) // 2 :]):
+        return "::"
+    # Edge lists and TREC runs mix tabs with runs of spaces, which is no dialect of CSV.
+    numbers = rf"\s*{NUMBER}(\s+{NUMBER})+\s*"
+    spaced = re.fullmatch(r"\S+\s+Q0(\s+\S+){4}\s*", last) or all(
+        re.fullmatch(numbers, line) for line in sample
+    )
+    if spaced:
+        return " "
+    from clevercsv import Sniffer
+
+    text = "\n".join(line[:2000] for line in sample).replace("\0", "")
+    # Spaces and bars are common inside cells, so they separate only where nothing else does.
+    for separators in (",;\t", "| "):
+        common = [mark for mark in separators if 2 * sum(mark in line for line in sample) > len(sample)]
+        if len(common) == 1:
+            return common[0]
+        if common and (dialect := Sniffer().sniff(text, delimiters=common)) and dialect.delimiter:
+            return str(dialect.delimiter)
+        if common:
+            raise InputError(
+                f"{name}: the separator could be {' or '.join(map(repr, common))}, as in '{last[:60]}'. "
+                "Add a header, or put quotes around the cells that hold one of these."
+            )
+    return next((mark for mark in ",;\t" if mark in text), " ")
+
+
+def _with_plain_separator(text: bytes, separator: str) -> tuple[bytes, str]:
+    """The text with exactly one character between cells, and that character."""
+    if separator == "::":
+        return text.replace(b"::", b"\x1f"), "\x1f"
+    if separator == " ":
+        text = text.replace(b"\t", b" ")
+        while b"  " in text:
+            text = text.replace(b"  ", b" ")
+        return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" "), " "
+    mark = separator.encode()
+    return text.replace(mark + b' "', mark + b'"'), separator
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator), [])]
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(NUMBER, cell) is not None
+
+
+def _find_start(rows: dict[int, list[str]], knows: Callable[[str], bool]) -> tuple[int, list[str] | None]:
+    """The line on which the table starts, below any title, and that line's cells if it is a header."""
+    shapes = {number: (len(row), sum(map(bool, row))) for number, row in rows.items()}
+    width, filled = Counter(reversed(shapes.values())).most_common(1)[0][0]
+    start = next(
+        number
+        for number, row in rows.items()
+        if sum(map(knows, row)) >= 2 or (len(row) == width and shapes[number][1] >= filled)
+    )
+    row = rows[start]
+    below = [other for number, other in rows.items() if number > start and len(other) == len(row)]
+    above_numbers = any(
+        cell and not _is_number(cell) and 2 * sum(_is_number(other[place]) for other in below) > len(below)
+        for place, cell in enumerate(row)
+    )
+    seen_below = any(cell and cell in other for other in below if other != row for cell in row[:2])
+    names = sum(map(knows, row))
+    if names >= 2 or (not any(map(_is_number, row)) and not seen_below and (names or above_numbers)):
+        return start, row
+    above = [other for number, other in rows.items() if number < start]
+    is_title = all(len(other) != width and not _is_number(other[0]) for other in above)
+    return start if is_title else min(rows), None
+
+
+def _parse(body: pa.Buffer, name: str, separator: str, width: int, first_line: int) -> list[pa.ChunkedArray]:
+    if not body.size:
+        return [pa.chunked_array([], pa.string())] * width
+    names = [str(place) for place in range(width)]
+    ragged = []
+
+    def stop(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "error"
+
+    try:
+        table = pyarrow.csv.read_csv(
+            body,
+            # Arrow knows a bad row's number only when it reads on one thread.
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                quote_char=separator != "\x1f" and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=stop,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise InputError(f"{name} has a row that never ends. Look for an unclosed quote.") from None
+        row = ragged[0]
+        shown = row.text[:80].partition("\n")[0].replace("\x1f", "::")
+        raise InputError(
+            f"{name}, line {first_line + row.number - 1}: '{shown}' has {row.actual_columns} fields where "
+            f"the table has {width} columns. Complete or remove the row, or mend its quotes."
+        ) from None
+    return list(table.columns)
