@@ -51,7 +51,7 @@ def read_edge_list(source: Source, columns: Columns | None) -> Edges:
             table.roles["weight"] = 2
         elif not columns:
             _refuse_unnamed_meaning(table)
-    (source_ids, sources), (target_ids, targets) = table.ids("follower"), table.ids("followed")
+    (source_ids, sources), (target_ids, targets) = table.pair("follower", "followed")
     weights = table.numbers("weight") if "weight" in table.roles else None
     if konect and konect[2] == "dynamic" and weights is not None:
         # Each row adds or removes its edge, which stands if it was added more often.
@@ -70,8 +70,12 @@ def read_edge_list(source: Source, columns: Columns | None) -> Edges:
     names_items = table.header is not None and plain(table.header[table.roles["followed"]]) in ITEMS.split()
     names_users = table.header is not None and plain(table.header[table.roles["follower"]]) == "user"
     two_sided = konect[1] == "bip" if konect else names_users and names_items
-    if _written_as_floats(source_ids) != _written_as_floats(target_ids):
-        raise table.question("one column writes its ids like 12.0 and the other like 12. Write both alike.")
+    if _written_as_floats(source_ids) != _written_as_floats(target_ids) and not two_sided:
+        # One column has passed through floats: its 12.0 is the other's 12.
+        source_ids, target_ids = (
+            ids.astype(float).astype(np.int64).astype(str).astype(object) if _written_as_floats(ids) else ids
+            for ids in (source_ids, target_ids)
+        )
     return Edges(
         table.name,
         source_ids,
@@ -86,13 +90,14 @@ def read_edge_list(source: Source, columns: Columns | None) -> Edges:
 
 
 def _written_as_floats(ids: Ids) -> bool:
-    return all(re.fullmatch(r"\d+\.0", name) for name in ids)
+    spelling = re.compile(r"[0-9]+\.0+|[0-9](\.[0-9]+)?[eE]\+[0-9]+")
+    return all(spelling.fullmatch(name) and float(name) % 1 == 0 and float(name) < 2**53 for name in ids)
 
 
 def _refuse_unnamed_meaning(table: Table) -> None:
     """Unnamed columns of times or positive weights change nothing. Any other might."""
     ignore = f"To use the first two columns alone, add {_EDGES.example()}."
-    if table.width > 4 or not re.match(r"\s*[-+.\d]", str(table.cells(2)[0].as_py())):
+    if table.width > 4 or not table.starts_like_a_number(2):
         raise table.question(f"it has {table.width} columns and no header, so the pair is unclear. {ignore}")
     for place in range(2, table.width):
         if (table.numbers_or_nan(place) <= 0).any():

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from simulation.data.edges import Edges, read_edge_list
 from simulation.data.groups import Groups, make_groups
-from simulation.data.ids import Codes, Ids, distinct_pairs, encode, locate, unite
+from simulation.data.ids import Codes, Ids, distinct_pairs, encode, locate, look_alikes, unite
 from simulation.data.networks import from_matrix, from_networkx, graph_format, read_network
 from simulation.data.roles import Columns
 from simulation.errors import InputError, suggest
@@ -74,6 +74,7 @@ def read_graph(
         "self_loops": int(positive.sum() - kept.sum()),
         "duplicates": merged // 2 if all_mutual else merged,
     }
+    notes |= look_alikes(followed_ids)
     if edges.weights is not None:
         notes["weight_not_positive"] = int((~positive).sum())
     groups = None if group_attribute is None else _groups_from(edges, group_attribute, followed_ids)
@@ -98,12 +99,12 @@ def _read_edges(source: Any, columns: Columns | None) -> Edges:
     if hasattr(source, "is_multigraph"):
         return from_networkx(source, weight=weight)
     raise InputError(
-        f"Expected a path, a DataFrame, a SciPy sparse matrix or a networkx graph, not {type(source).__name__}."
+        f"Expected a path, a DataFrame, a sparse matrix or a networkx graph, not {type(source).__name__}."
     )
 
 
 def _side(edges: Edges, ids: Ids, codes: Codes) -> tuple[Ids, Codes]:
-    """One side of a two-sided graph. Where both sides share one list of nodes, those at this end of an edge."""
+    """One side of a two-sided graph. Of nodes listed for both sides, those at this end of an edge."""
     if edges.source_ids is edges.target_ids:
         used, places = np.unique(codes, return_inverse=True)
         ids, codes = ids[used], places.astype(np.int32)

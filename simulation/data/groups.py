@@ -49,14 +49,14 @@ def read_groups(source: Source, producers: Ids, columns: Columns | None = None) 
 def make_groups(names: Ids, codes: Codes, origin: str, notes: dict[str, Any]) -> Groups:
     """Groups that have members. Producers whose group is the empty text make up the group `unknown`."""
     ungrouped = int((names == "")[codes].sum())
-    used, codes = np.unique(codes, return_inverse=True)
+    used, members = np.unique(codes, return_inverse=True)
     names, (places,) = unite(np.where(names[used] == "", UNKNOWN, names[used]))
     spellings: dict[str, str] = {}
     for name in names:
         other = spellings.setdefault(name.casefold().rstrip("."), name)
         if other != name and len(name) > 1 and UNKNOWN not in (name, other):
             raise InputError(f"{origin}: the groups '{other}' and '{name}' look like one. Spell them alike.")
-    return Groups(names, places[codes], notes | {"groups": len(names), "without_group": ungrouped})
+    return Groups(names, places[members], notes | {"groups": len(names), "without_group": ungrouped})
 
 
 def value_of_each(

@@ -20,13 +20,13 @@ def encode(column: pa.ChunkedArray) -> tuple[Ids, Codes]:
     if pa.types.is_dictionary(column.type):
         # A categorical may list values that no row has.
         categorical = column.unify_dictionaries().combine_chunks()
-        coded = categorical.indices.dictionary_encode(null_encoding="encode")
-        values = categorical.dictionary.take(coded.dictionary)
+        chunks = [categorical.indices.dictionary_encode(null_encoding="encode")]
+        values = categorical.dictionary.take(chunks[0].dictionary)
     else:
-        coded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-        values = coded.dictionary
+        chunks = column.dictionary_encode(null_encoding="encode").chunks
+        values = chunks[-1].dictionary
     ids, places = _sort(_as_text(values))
-    return ids, places[coded.indices.to_numpy()]
+    return ids, np.concatenate([places[chunk.indices.to_numpy()] for chunk in chunks])
 
 
 def unite(*groups: Ids) -> tuple[Ids, list[Codes]]:
@@ -41,9 +41,24 @@ def locate(wanted: Ids, among: Ids) -> Codes:
     return np.asarray(pc.index_in(keys[0], keys[1]).fill_null(-1), dtype=np.int32)
 
 
+def look_alikes(ids: Ids) -> dict[str, list[str]]:
+    """A note on ids that differ only in case, width or a last full stop. They stay apart, but may be slips."""
+    text = pa.array(ids, pa.large_string())
+    text = text.filter(pc.invert(pc.ascii_is_decimal(text)))
+    keys = (
+        pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(text, "NFKD")), ".")
+        .dictionary_encode()
+        .indices.to_numpy()
+    )
+    repeated = np.flatnonzero(np.bincount(keys) > 1)
+    return {"ids_that_look_alike": text.filter(keys == repeated[0]).to_pylist()[:5]} if repeated.size else {}
+
+
 def pair_keys(rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.int64]:
     """One number per pair of codes, which sorts by row and then by column."""
-    return (rows.astype(np.int64) << 32) | columns
+    keys = rows.astype(np.int64) << 32
+    keys |= columns
+    return keys
 
 
 def distinct_pairs(rows: Codes, columns: Codes) -> tuple[Codes, Codes]:
@@ -86,6 +101,7 @@ def _sort(text: pa.Array) -> tuple[Ids, Codes]:
     written = text.to_numpy(zero_copy_only=False)
     # Of two spellings of one id, the composed one is kept, whichever came first.
     composed = np.asarray(pc.equal(keys, text))
-    ids[places[~composed]] = written[~composed]
-    ids[places[composed]] = written[composed]
+    ids[places] = written
+    if not composed.all():
+        ids[places[composed]] = written[composed]
     return ids, places

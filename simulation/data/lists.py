@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simulation.data.groups import GROUP_NAMES, Groups, make_groups, no_match, read_groups, value_of_each
-from simulation.data.ids import Codes, Ids, locate, pair_keys, starts_of_runs
+from simulation.data.ids import Codes, Ids, locate, look_alikes, pair_keys, starts_of_runs
 from simulation.data.roles import CONSUMERS, ITEMS, PRODUCERS, Columns, Layout
 from simulation.data.table import Source, Table, read_table
 
@@ -38,7 +38,7 @@ class Lists:
     """True relevance of each entry, where the data tell it apart from the score."""
     groups: Groups | None
     rows: NDArray[np.int64]
-    """Each entry's row in the source. `frame.iloc[rows[entries], places[role]]` gives ids in their own dtype."""
+    """Each entry's row in the source: `frame.iloc[rows, places[role]]` has the ids in their own dtype."""
     places: dict[str, int]
     """Each role's column in the source, from 0."""
     notes: dict[str, Any]
@@ -56,9 +56,10 @@ def read_lists(
     """Reads and checks candidate lists. Rows that repeat exactly are merged, and counted."""
     table = read_table(source, _LISTS, columns)
     guessed = _complete_roles(table, columns or {})
-    consumer_ids, consumers = table.ids("consumer")
-    producer_ids, producers = table.ids("producer")
-    values = {role: table.numbers(role) for role in ("score", "relevance") if role in table.roles}
+    (consumer_ids, consumers), (producer_ids, producers) = table.pair("consumer", "producer")
+    values: dict[str, NDArray[np.float64]] = {
+        role: table.numbers(role) for role in ("score", "relevance") if role in table.roles
+    }
     rows = _distinct_rows(table, consumers, producers, values)
     offsets = np.concatenate([[0], np.cumsum(np.bincount(consumers[rows], minlength=len(consumer_ids)))])
     scores = values["score"][rows]
@@ -68,7 +69,12 @@ def read_lists(
             f"the rank. If these are scores, add {_LISTS.example('score')}."
         )
 
-    notes = table.notes() | {"duplicates": table.rows - len(rows)}
+    notes = (
+        table.notes()
+        | {"duplicates": table.rows - len(rows)}
+        | look_alikes(consumer_ids)
+        | look_alikes(producer_ids)
+    )
     relevance = values["relevance"][rows] if "relevance" in values else None
     if qrels is not None:
         entries = pair_keys(consumers[rows], producers[rows])
@@ -167,7 +173,7 @@ def _read_qrels(
         table.roles = {"consumer": 0, "producer": table.width - 2, "relevance": table.width - 1}
     if "relevance" not in table.roles:
         raise table.question(f"which column is the relevance? Say so, as in {_QRELS.example('relevance')}.")
-    (queries, consumers), (documents, producers) = table.ids("consumer"), table.ids("producer")
+    (queries, consumers), (documents, producers) = table.pair("consumer", "producer")
     grades = table.numbers("relevance")
     rows = _distinct_rows(table, consumers, producers, {"relevance": grades})
     query_places = locate(queries, consumer_ids)

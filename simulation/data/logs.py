@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simulation.data.graphs import read_graph
 from simulation.data.groups import no_match, value_of_each
-from simulation.data.ids import Codes, Ids, distinct_pairs, locate
+from simulation.data.ids import Codes, Ids, distinct_pairs, locate, look_alikes
 from simulation.data.roles import CONSUMERS, ITEMS, PRODUCERS, Columns, Layout
 from simulation.data.table import Source, Table, read_table
 from simulation.errors import InputError
@@ -53,6 +53,7 @@ def read_log(
     A row is an interaction unless its weight is 0 or less, or its score is under `min_score`. Its consumer
     and producer stay in either case. `items` maps items to their producers; without it, each item is one.
     """
+    notes: dict[str, Any]
     if hasattr(source, "tocoo") or hasattr(source, "is_multigraph"):
         if min_score is not None:
             raise InputError(
@@ -69,12 +70,13 @@ def read_log(
     else:
         table = read_table(source, _LOG, columns)
         counts, skipped = _rows_that_count(table, bool(columns), min_score)
-        (consumer_ids, consumers), (producer_ids, producers) = table.ids("consumer"), table.ids("producer")
+        (consumer_ids, consumers), (producer_ids, producers) = table.pair("consumer", "producer")
         consumers, producers = distinct_pairs(consumers[counts], producers[counts])
         notes = table.notes() | skipped | {"duplicates": int(counts.sum()) - len(consumers)}
     if items is not None:
         producer_ids, owners, notes["items"] = _read_owners(items, item_columns, producer_ids)
         consumers, producers = distinct_pairs(consumers, owners[producers])
+    notes |= look_alikes(consumer_ids) | look_alikes(producer_ids)
     log = Log(consumer_ids, producer_ids, consumers, producers, notes)
     if min_per_consumer or min_per_producer:
         log = _core(log, min_per_consumer, min_per_producer)
@@ -91,7 +93,7 @@ def _rows_that_count(
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
     if table.header is None and table.width > 2 and not chosen:
         # MovieLens and its many followers write user, item, rating and time.
-        if table.width > 4 or np.isnan(table.numbers_or_nan(2)).all() and not _starts_with_digit(table):
+        if table.width > 4 or not table.starts_like_a_number(2):
             raise table.question(
                 f"it has {table.width} columns and no header. Say which is which, as in {_LOG.example()}."
             )
@@ -112,14 +114,10 @@ def _rows_that_count(
         if (scores < 0).any() or (np.nanmax(scores, initial=0) <= 1 and set(pd.unique(scores)) == {0, 1}):
             raise table.question(
                 f"column {table.roles['score'] + 1} runs from {np.nanmin(scores):g} to {np.nanmax(scores):g}, "
-                "so some rows may be dislikes. Set min_score to the lowest score that counts as liking."
+                "so some rows may be dislikes. Set min_score to the lowest score that is a like."
             )
         del table.roles["score"]
     return counts, skipped
-
-
-def _starts_with_digit(table: Table) -> bool:
-    return str(table.cells(2)[0].as_py()).strip()[:1].isdigit()
 
 
 def _read_owners(source: Source, columns: Columns | None, item_ids: Ids) -> tuple[Ids, Codes, dict[str, Any]]:
@@ -134,8 +132,8 @@ def _read_owners(source: Source, columns: Columns | None, item_ids: Ids) -> tupl
         raise no_match(table, listed, item_ids, "items of the log")
     if (missing := item_ids[places < 0]).size:
         raise InputError(
-            f"{table.name} gives no producer for {len(missing):,} of the log's items, such as '{missing[0]}'. "
-            "Add a row for each. An item may be its own producer."
+            f"{table.name} gives no producer for {len(missing):,} of the log's items, such as "
+            f"'{missing[0]}'. Add a row for each. An item may be its own producer."
         )
     return producer_ids, owners[places], table.notes() | {"items_in_the_log": len(item_ids)}
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,12 @@ from numpy.typing import NDArray
 from simulation.data.files import extension, opened, parsed_as
 from simulation.data.ids import Codes, Ids, encode
 from simulation.data.roles import Columns, Layout, plain
-from simulation.data.text import parse_text
+from simulation.data.text import SPREADSHEET_ERRORS, parse_text
 from simulation.errors import InputError
 
 Source = str | os.PathLike[str] | pd.DataFrame
 _POINT_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
-_ROUNDED_BY_A_SPREADSHEET = r"^[1-9][.,][0-9]+E\+[12][0-9]$"
+_SPOILT_BY_A_SPREADSHEET = rf"^([1-9][.,][0-9]+E\+[12][0-9]|#({SPREADSHEET_ERRORS}))$"
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Table:
     details: dict[str, Any] = field(default_factory=dict)
     roles: dict[str, int] = field(default_factory=dict)
 
-    def error(self, row: int, problem: str) -> InputError:
+    def error(self, row: SupportsInt, problem: str) -> InputError:
         return InputError(f"{self.name}, {self.where(int(row))}: {problem}")
 
     def question(self, problem: str) -> InputError:
@@ -78,12 +79,17 @@ class Table:
             raise self.error(codes.argmin(), f"the {role} is empty. Fill it in or remove the row.")
         text = pa.array(ids, pa.large_string())
         for pattern, problem in (
-            (_ROUNDED_BY_A_SPREADSHEET, "has lost digits in a spreadsheet. Export the ids as text."),
+            (_SPOILT_BY_A_SPREADSHEET, "was spoilt in a spreadsheet. Export the ids again, as text."),
             (r"\n.*\n|\n$|\n.*[,;\t]", "runs over several rows. Look for an unclosed quote."),
         ):
             if (code := pc.index(pc.match_substring_regex(text, pattern), True).as_py()) >= 0:
                 raise self.error((codes == code).argmax(), f"the {role} {ids[code][:40]!r} {problem}")
         return ids, codes
+
+    def pair(self, first: str, second: str) -> list[tuple[Ids, Codes]]:
+        """Two columns of ids, coded side by side."""
+        with ThreadPoolExecutor(min(2, pa.cpu_count())) as pool:
+            return list(pool.map(self.ids, (first, second)))
 
     def numbers(self, role: str) -> NDArray[np.float64]:
         """A column of finite numbers, in full precision."""
@@ -96,6 +102,11 @@ class Table:
             )
             raise self.error(row, f"the {role} {problem}. Write it like 1234.5 or -0.25, or remove the row.")
         return values
+
+    def starts_like_a_number(self, place: int) -> bool:
+        """Whether most of a column's cells begin as numbers, dates and times do."""
+        cells = self.cells(place).cast(pa.string())[:1000]
+        return bool((pc.mean(pc.match_substring_regex(cells, r"^\s*[-+.0-9]")).as_py() or 0) > 0.5)
 
     def numbers_or_nan(self, place: int) -> NDArray[np.float64]:
         """The column at a place, with NaN for whatever is not plainly a number."""
@@ -170,7 +181,7 @@ def _from_frame(frame: pd.DataFrame) -> Table:
             array = pa.array(column.astype("string"))
         return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    unnamed = frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     header = None if unnamed else [str(name) for name in frame.columns]
     return Table(
         "The DataFrame", header, frame.shape[1], len(frame), cells, lambda row: f"row {frame.index[row]}"
@@ -204,7 +215,7 @@ def _from_file(path: Path, knows: Callable[[str], bool]) -> Table:
     kept = np.zeros(len(columns[0]), dtype=np.bool_)
     used = []
     for place, column in enumerate(columns):
-        filled = np.asarray(pc.and_not(pc.not_equal(column, ""), pc.utf8_is_space(column)))
+        filled = np.asarray(pc.and_not(pc.not_equal(column, ""), pc.ascii_is_space(column)))
         kept |= filled
         if filled.any() or (header and header[place]):
             used.append(place)

@@ -17,6 +17,7 @@ import pyarrow.csv
 from simulation.errors import InputError
 
 NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
+SPREADSHEET_ERRORS = r"N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL)!"
 _HEAD_LINES = 1000
 _SAMPLE_LINES = 100
 _BLOCK_BYTES = 1 << 24
@@ -55,7 +56,8 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
     comment = (
         rb"[#%].*" if separator == " " else rb"[#%]+(?:[ \t].*)?|[#%]\w[^" + separator.encode() + rb"\n]*"
     )
-    text, skipped = re.subn(rb"\n(?:" + comment + rb"| +|```\w*|sep=.)(?![^\n])", b"\n", text)
+    no_data = rb"\n(?=[#%% `s])(?!#(?:%b))(?:%b| +|```\w*|sep=.)(?![^\n])"
+    text, skipped = re.subn(no_data % (SPREADSHEET_ERRORS.encode(), comment), b"\n", text)
     comments = [line.strip() for line in head if line.startswith(("#", "%"))]
 
     lines = [line.decode() for line in islice(BytesIO(text), _HEAD_LINES)]
@@ -123,8 +125,8 @@ def _with_plain_separator(text: bytes, separator: str) -> tuple[bytes, str]:
         return text.replace(b"::", b"\x1f"), "\x1f"
     if separator == " ":
         text = text.replace(b"\t", b" ")
-        while b"  " in text:
-            text = text.replace(b"  ", b" ")
+        while len(shorter := text.replace(b"  ", b" ")) < len(text):
+            text = shorter
         return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" "), " "
     mark = separator.encode()
     return text.replace(mark + b' "', mark + b'"'), separator
@@ -158,7 +160,9 @@ def _find_start(rows: dict[int, list[str]], knows: Callable[[str], bool]) -> tup
     if names >= 2 or (not any(map(_is_number, row)) and not seen_below and (names or above_numbers)):
         return start, row
     above = [other for number, other in rows.items() if number < start]
-    is_title = all(len(other) != width and not _is_number(other[0]) for other in above)
+    is_title = all(
+        not any(map(_is_number, other)) and (len(other) != width or _is_number(row[0])) for other in above
+    )
     return start if is_title else min(rows), None
 
 

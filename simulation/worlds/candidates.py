@@ -1,0 +1,36 @@
+"""Fixed candidate lists, as a first-stage retriever logged them."""
+
+from typing import ClassVar
+
+from pydantic import Field
+
+from simulation.core.arrays import Ragged
+from simulation.core.draws import Draws
+from simulation.core.world import FixedLists, World
+from simulation.worlds.from_data import Columns, Data, DataWorld, grouped
+
+
+class CandidatesWorld(DataWorld):
+    """Your own lists of consumer, producer and score, or a TREC run. Each round serves the same lists."""
+
+    kind: str = "candidates"
+    fixed_lists: ClassVar[bool] = True
+    qrels: Data = Field(None, description="True relevance of pairs, such as TREC qrels. Others count as 0.")
+    qrels_columns: Columns = Field(
+        {}, description="The columns of `consumer`, `producer` and `relevance` there."
+    )
+
+    def build(self, draws: Draws) -> World:
+        from simulation.data.lists import read_lists
+
+        lists = read_lists(self.path, self.columns, qrels=self.qrels, qrels_columns=self.qrels_columns)
+        groups = self.read_groups(lists.producer_ids) or lists.groups
+        truth = "the scores are taken as true" if lists.relevance is None else "given apart from the scores"
+        return World(
+            consumers=len(lists.consumer_ids),
+            producers=len(lists.producer_ids),
+            consumer_ids=lists.consumer_ids,
+            producer_ids=lists.producer_ids,
+            lists=FixedLists(Ragged(lists.offsets, lists.producers), lists.scores, lists.relevance),
+            **grouped(groups, lists.notes | {"relevance": truth}),
+        )

@@ -1,0 +1,54 @@
+"""What the worlds that are read from users' data share."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator, Field, StrictInt, ValidationInfo
+
+from simulation.core.arrays import Array
+from simulation.core.settings import folder_of
+from simulation.worlds.base import WorldBuilder
+
+if TYPE_CHECKING:
+    from simulation.data.groups import Groups
+
+
+def resolve(source: Any, info: ValidationInfo) -> Any:
+    """A path from the scenario's folder. An object given from Python stays itself."""
+    if isinstance(source, str | os.PathLike):
+        return (folder_of(info) / Path(source).expanduser()).resolve()
+    if source is None or hasattr(source, "shape") or hasattr(source, "is_multigraph"):
+        return source
+    raise ValueError("should be a file's path in quotes, or from Python a DataFrame, sparse matrix or graph.")
+
+
+Data = Annotated[Any, AfterValidator(resolve)]
+"""An input file or, from Python, a DataFrame, a SciPy sparse matrix or a networkx graph."""
+Columns = dict[str, StrictInt | str]
+
+
+class DataWorld(WorldBuilder):
+    """A world read from `path`, whose producers' groups may come from a second table."""
+
+    path: Data = Field(description="The file. From Python also a DataFrame, sparse matrix or networkx graph.")
+    columns: Columns = Field({}, description="Each role's column, by name or by number from 1.")
+    groups: Data = Field(None, description="A table of producer and group.")
+    group_columns: Columns = Field({}, description="The columns of `producer` and `group` in that table.")
+
+    def read_groups(self, producer_ids: Array) -> "Groups | None":
+        """The groups in the second table, if there is one."""
+        from simulation.data.groups import read_groups
+
+        return None if self.groups is None else read_groups(self.groups, producer_ids, self.group_columns)
+
+
+def grouped(groups: "Groups | None", notes: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `World` that hold its groups and its notes."""
+    if groups is None:
+        return {"notes": notes}
+    return {
+        "groups": groups.codes,
+        "group_names": tuple(groups.names),
+        "notes": notes | {"groups": groups.notes},
+    }

@@ -1,0 +1,87 @@
+"""A real follower graph, with relevance imputed from it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, ValidationInfo
+
+from simulation.core.arrays import Ragged
+from simulation.core.draws import Draws
+from simulation.core.world import World
+from simulation.worlds.embeddings import embed, random_vectors, standing
+from simulation.worlds.from_data import DataWorld, grouped, resolve
+
+_IMPUTED = {
+    "svd": "imputed from the graph (unit-length factors of a truncated SVD), not observed",
+    "independent": "imputed at random, independently of the graph, not observed",
+}
+
+
+def _file_or_attribute(source: Any, info: ValidationInfo) -> Any:
+    resolved = resolve(source, info)
+    is_word = isinstance(source, str) and Path(source).stem == source
+    return source if is_word and not resolved.is_file() else resolved
+
+
+class GraphWorld(DataWorld):
+    """A follower graph of your own. Every node is a consumer and a producer, and relevance is imputed."""
+
+    kind: str = "graph"
+    groups: Annotated[Any, AfterValidator(_file_or_attribute)] = Field(
+        None, description="A table of node and group, or the name of a node attribute."
+    )
+    undirected: bool | None = Field(
+        None, description="Each edge is a follow both ways. Unset, the file says."
+    )
+    reverse: bool = Field(False, description="Edges run from the followed to the follower.")
+    two_sided: bool | None = Field(
+        None, description="Followers and followed have separate ids. Unset, the file says."
+    )
+    tastes: Literal["svd", "independent"] = Field(
+        "svd", description="Tastes and topics from the graph, or at random as a check on a finding."
+    )
+    dimensions: int = Field(16, ge=1, le=512, description="The length of taste and topic vectors.")
+    quality_from_popularity: float = Field(
+        0.0, ge=-100, le=100, description="Log-odds of a click per standard deviation of log followers."
+    )
+    sharpness: float = Field(4.0, ge=0, le=100, description="Log-odds of a click per unit of cosine.")
+    offset: float = Field(-2.0, ge=-100, le=100, description="Log-odds of a click on an unrelated producer.")
+
+    @property
+    def producers_follow(self) -> bool:
+        return not self.two_sided
+
+    def build(self, draws: Draws) -> World:
+        from simulation.data.graphs import read_graph
+
+        graph = read_graph(
+            self.path,
+            self.columns,
+            undirected=self.undirected,
+            reverse=self.reverse,
+            two_sided=self.two_sided,
+            group_attribute=self.groups if isinstance(self.groups, str) else None,
+        )
+        groups = graph.groups or self.read_groups(graph.followed_ids)
+        consumers, producers = len(graph.follower_ids), len(graph.followed_ids)
+        follows = Ragged.from_pairs(graph.followers, graph.followed, consumers)
+        if self.tastes == "svd":
+            tastes, topics = embed(follows, producers, self.dimensions, draws)
+        else:
+            tastes = random_vectors(consumers, self.dimensions, draws, "independent tastes")
+            topics = random_vectors(producers, self.dimensions, draws, "independent topics")
+        return World(
+            consumers=consumers,
+            producers=producers,
+            consumer_ids=graph.follower_ids,
+            producer_ids=graph.followed_ids,
+            tastes=tastes,
+            topics=topics,
+            quality=self.quality_from_popularity * standing(np.bincount(graph.followed, minlength=producers)),
+            sharpness=self.sharpness,
+            offset=self.offset,
+            follows=follows,
+            same_nodes=not graph.two_sided,
+            **grouped(groups, graph.notes | {"relevance": _IMPUTED[self.tastes]}),
+        )
