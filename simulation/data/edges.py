@@ -1,7 +1,7 @@
 """Edges as a source states them, before they become follows. Here too, those of an edge list."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,16 +41,17 @@ class Edges:
     notes: dict[str, Any] = field(default_factory=dict)
 
 
-def read_edge_list(source: Source, columns: Columns | None) -> Edges:
+def read_edge_list(source: Source, columns: Columns | None, key: str) -> Edges:
     """Edges from a table, with what SNAP's and KONECT's comments and Gephi's `Type` column say of them."""
-    table = read_table(source, _EDGES, columns)
+    layout = replace(_EDGES, key=key)
+    table = read_table(source, layout, columns)
     description = "\n".join(table.comments)
     konect = re.match(r"%\s*(sym|asym|bip)\b[ \t]*(\w*)", description)
     if table.header is None and table.width > 2 and "weight" not in table.roles:
         if konect and not columns:
             table.roles["weight"] = 2
         elif not columns:
-            _refuse_unnamed_meaning(table)
+            _refuse_unnamed_meaning(table, layout)
     (source_ids, sources), (target_ids, targets) = table.pair("follower", "followed")
     weights = table.numbers("weight") if "weight" in table.roles else None
     if konect and konect[2] == "dynamic" and weights is not None:
@@ -94,14 +95,14 @@ def _written_as_floats(ids: Ids) -> bool:
     return all(spelling.fullmatch(name) and float(name) % 1 == 0 and float(name) < 2**53 for name in ids)
 
 
-def _refuse_unnamed_meaning(table: Table) -> None:
+def _refuse_unnamed_meaning(table: Table, layout: Layout) -> None:
     """Unnamed columns of times or positive weights change nothing. Any other might."""
-    ignore = f"To use the first two columns alone, add {_EDGES.example()}."
+    ignore = f"To use the first two columns alone, add {layout.example()}."
     if table.width > 4 or not table.starts_like_a_number(2):
         raise table.question(f"it has {table.width} columns and no header, so the pair is unclear. {ignore}")
     for place in range(2, table.width):
         if (table.numbers_or_nan(place) <= 0).any():
             raise table.question(
                 f"column {place + 1} has no name, and values of 0 or less. If it is a weight, so that those "
-                f"rows are no follows, add columns = {{ weight = {place + 1} }}. {ignore}"
+                f"rows are no follows, add {layout.key} = {{ weight = {place + 1} }}. {ignore}"
             )

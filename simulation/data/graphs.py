@@ -39,13 +39,15 @@ def read_graph(
     reverse: bool = False,
     two_sided: bool | None = None,
     group_attribute: str | None = None,
+    key: str = "columns",
 ) -> Graph:
     """Reads a path, a DataFrame, a SciPy sparse matrix or a networkx graph.
 
     `undirected` and `two_sided` are taken from the source unless given. Every node that it names is kept.
     Self-loops and edges of weight 0 or less are dropped, repeats are merged, and the notes count each.
+    `key` is the setting that `columns` came from, for messages.
     """
-    edges = _read_edges(source, columns)
+    edges = _read_edges(source, columns, key)
     two_sided = edges.two_sided if two_sided is None else two_sided
     if two_sided:
         follower_ids, followers = _side(edges, edges.source_ids, edges.sources)
@@ -81,14 +83,14 @@ def read_graph(
     return Graph(follower_ids, followed_ids, followers, followed, two_sided, groups, notes)
 
 
-def _read_edges(source: Any, columns: Columns | None) -> Edges:
+def _read_edges(source: Any, columns: Columns | None, key: str) -> Edges:
     is_path = isinstance(source, str | os.PathLike)
     form = graph_format(Path(source)) if is_path else None
     if isinstance(source, pd.DataFrame) or (is_path and form is None):
-        return read_edge_list(source, columns)
+        return read_edge_list(source, columns, key)
     if set(columns or {}) - {"weight"}:
         raise InputError(
-            f"{source if is_path else 'This graph'} is not a table, so `columns` can only name the "
+            f"{source if is_path else 'This graph'} is not a table, so `{key}` can only name the "
             "edge attribute that is the weight. To turn the edges round, set reverse = true."
         )
     weight = str(columns["weight"]) if columns else None

@@ -18,6 +18,7 @@ _GROUPS = Layout(
         "group": f"{GROUP_NAMES} target party department",
     },
     key="group_columns",
+    ids_recur=False,
 )
 
 

@@ -42,7 +42,7 @@ def locate(wanted: Ids, among: Ids) -> Codes:
 
 
 def look_alikes(ids: Ids) -> dict[str, list[str]]:
-    """A note on ids that differ only in case, width or a last full stop. They stay apart, but may be slips."""
+    """A note on ids that differ only in case, width or a last full stop. They stay apart."""
     text = pa.array(ids, pa.large_string())
     text = text.filter(pc.invert(pc.ascii_is_decimal(text)))
     keys = (

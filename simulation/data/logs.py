@@ -113,8 +113,9 @@ def _rows_that_count(
         scores = table.numbers_or_nan(table.roles["score"])
         if (scores < 0).any() or (np.nanmax(scores, initial=0) <= 1 and set(pd.unique(scores)) == {0, 1}):
             raise table.question(
-                f"column {table.roles['score'] + 1} runs from {np.nanmin(scores):g} to {np.nanmax(scores):g}, "
-                "so some rows may be dislikes. Set min_score to the lowest score that is a like."
+                f"column {table.roles['score'] + 1} runs from {np.nanmin(scores):g} to "
+                f"{np.nanmax(scores):g}, so some rows may be dislikes. Set min_score to the lowest score "
+                "that counts as liking."
             )
         del table.roles["score"]
     return counts, skipped

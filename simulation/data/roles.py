@@ -29,6 +29,8 @@ class Layout:
     names: Mapping[str, str]
     key: str = "columns"
     """The setting through which users choose the columns."""
+    ids_recur: bool = True
+    """False where each id has one row, so that a first row of unknown names cannot be told by that."""
 
     @property
     def pair(self) -> list[str]:

@@ -158,7 +158,7 @@ def read_table(source: Source, layout: Layout, columns: Columns | None = None) -
 def _refuse_a_possible_header(table: Table, layout: Layout) -> None:
     """Among ids that are words, a header of unknown names shows only by having no cell that recurs."""
     first = [table.cells(place)[0].as_py() for place in range(table.width)]
-    if any(not cell.strip(" \t0123456789.,+-eE") for cell in first) or layout.key != "columns":
+    if any(not cell.strip(" \t0123456789.,+-eE") for cell in first) or not layout.ids_recur:
         return
     counted = pa.chunked_array([*table.cells(0).chunks, *table.cells(1).chunks])
     if any(pc.sum(pc.equal(counted, cell)).as_py() > 1 for cell in first[:2]):

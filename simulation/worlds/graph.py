@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, ValidationInfo
 
-from simulation.core.arrays import Ragged
+from simulation.core.arrays import Floats, Ints, Ragged
 from simulation.core.draws import Draws
 from simulation.core.world import World
 from simulation.worlds.embeddings import embed, random_vectors, standing
@@ -71,6 +71,13 @@ class GraphWorld(DataWorld):
         else:
             tastes = random_vectors(consumers, self.dimensions, draws, "independent tastes")
             topics = random_vectors(producers, self.dimensions, draws, "independent topics")
+        followers = np.bincount(graph.followed, minlength=producers)
+        quality = self.quality_from_popularity * standing(followers)
+        appeal = self.sharpness * np.einsum("vd,d->v", topics, tastes.mean(axis=0)) + quality
+        notes = {
+            "relevance": _IMPUTED[self.tastes],
+            "relevance_follower_correlation": _correlation(appeal, followers),
+        }
         return World(
             consumers=consumers,
             producers=producers,
@@ -78,10 +85,17 @@ class GraphWorld(DataWorld):
             producer_ids=graph.followed_ids,
             tastes=tastes,
             topics=topics,
-            quality=self.quality_from_popularity * standing(np.bincount(graph.followed, minlength=producers)),
+            quality=quality,
             sharpness=self.sharpness,
             offset=self.offset,
             follows=follows,
             same_nodes=not graph.two_sided,
-            **grouped(groups, graph.notes | {"relevance": _IMPUTED[self.tastes]}),
+            **grouped(groups, graph.notes | notes),
         )
+
+
+def _correlation(appeal: Floats, followers: Ints) -> float | None:
+    """Spearman's, of producers' mean log-odds of a click and their followers. None if either is constant."""
+    from scipy.stats import spearmanr
+
+    return round(float(spearmanr(appeal, followers)[0]), 2) if np.ptp(appeal) and np.ptp(followers) else None
