@@ -1,0 +1,148 @@
+"""Consumers and producers: Mesa agents that are views of a row of the model's columns."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import mesa
+import numpy as np
+
+from simulation.core.arrays import Ints
+from simulation.core.table import Table
+from simulation.errors import InputError, suggest
+
+_KEPT_BY_THE_MODEL = {"active": "remove()", "followers": "follow() and unfollow()"}
+
+
+class RowAgent(mesa.Agent):  # type: ignore[misc]
+    """An agent whose attributes read and write its row. Any other attribute is its own, as usual."""
+
+    side: ClassVar[str]
+    model: Any
+
+    def __init__(self, model: Any, row: int) -> None:
+        vars(self).update(model=model, row=row)
+        super().__init__(model)
+        # Identity is the row, whenever the agent happens to be made.
+        self.unique_id = 2 * row + (2 if self.side == "producers" else 1)
+
+    @property
+    def _table(self) -> Table:
+        table: Table = getattr(self.model.state, self.side)
+        return table
+
+    @property
+    def _rows(self) -> Ints:
+        return np.array([self.row], np.int32)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or "model" not in vars(self) or name not in self._table:
+            raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
+        value = self._table[name][self.row]
+        return value if value.ndim else value.item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _KEPT_BY_THE_MODEL:
+            raise AttributeError(f"'{name}' cannot be set. Use {_KEPT_BY_THE_MODEL[name]}.")
+        if "model" in vars(self) and name in self._table and not hasattr(type(self), name):
+            self._table[name][self.row] = value
+        else:
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._table]
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.model.id_of(self)}>"
+
+    def remove(self) -> None:
+        """Leave the world for good: at once between rounds, and otherwise when the round ends."""
+        self.model.engine.defer(lambda: getattr(self.model.state, f"remove_{self.side}")(self._rows))
+
+
+class Producer(RowAgent):
+    """Someone who can be seen. Its attributes include the columns of the `producers` table.
+
+    A subclass's own `step()` is called each round, after the consumers have browsed.
+    """
+
+    side = "producers"
+
+    @property
+    def producer(self) -> str:
+        """The user's own id."""
+        return str(self.model.id_of(self))
+
+    @property
+    def group(self) -> str:
+        return str(self.model.state.world.group_names[self._table["group"][self.row]])
+
+    @group.setter
+    def group(self, name: str) -> None:
+        names = self.model.state.world.group_names
+        if name not in names:
+            raise InputError(f"There is no group '{name}'. {suggest(name, names)}")
+        self._table["group"][self.row] = names.index(name)
+
+    @property
+    def clicks(self) -> float:
+        return self._table["clicks"][self.row].item() if self.model.state.has_clicks else np.nan  # type: ignore[no-any-return]
+
+    def audience(self) -> mesa.agent.AgentSet:
+        """The consumers who follow this producer. `followers` is their number."""
+        rows = self.model.state.follows.followers(len(self._table))[self.row]
+        return mesa.agent.AgentSet(self.model.agents_at("consumers", rows), random=self.model.random)
+
+
+class Consumer(RowAgent):
+    """Someone who browses. Attributes include `taste`, `online` and, under a cascade, `patience`.
+
+    A subclass's own `step()` is called for each request, in place of the batch code.
+    """
+
+    side = "consumers"
+
+    @property
+    def consumer(self) -> str:
+        """The user's own id."""
+        return str(self.model.id_of(self))
+
+    def step(self) -> None:
+        """Browse the slate that the policy serves."""
+        self.browse(self.slate())
+
+    def candidates(self) -> list[Producer]:
+        """This round's candidate set or, between rounds, the next one's as things stand."""
+        return self._producers(self.model.engine.candidates_of(self.row))
+
+    def slate(self) -> list[Producer]:
+        """The candidates that the policy serves, best first. Between rounds, this starts the next one."""
+        served = self.model.engine.open_round()
+        request = served.request_of(self.row)
+        return [] if request is None else self._producers(served.slate(request))
+
+    def browse(self, slate: Iterable[Producer]) -> list[Producer]:
+        """Go through these candidates with the model's attention, and return the ones examined.
+
+        Between rounds, this starts the next one, and the model's `step()` finishes it.
+        """
+        served = self.model.engine.open_round()
+        request = served.request_of(self.row)
+        if request is None:
+            return []
+        return self._producers(served.visit(request, [producer.row for producer in slate]).producers)
+
+    def following(self) -> list[Producer]:
+        """The producers that this consumer follows, oldest follow first."""
+        return self._producers(self.model.state.follows[self.row])
+
+    def follow(self, producer: Producer) -> None:
+        """Follow a producer: at once between rounds, and otherwise when the round ends."""
+        self.model.engine.defer(lambda: self.model.state.follow(self._rows, producer._rows))
+
+    def unfollow(self, producer: Producer) -> None:
+        """Stop following a producer: at once between rounds, and otherwise when the round ends."""
+        self.model.engine.defer(lambda: self.model.state.unfollow(self._rows, producer._rows))
+
+    def _producers(self, rows: Ints) -> list[Producer]:
+        producers: list[Producer] = self.model.agents_at("producers", rows)
+        return producers

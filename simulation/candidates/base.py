@@ -1,0 +1,45 @@
+"""The base classes of candidate sources and of backfill."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from simulation.core.arrays import Ints
+from simulation.core.component import Component
+from simulation.core.outcome import Outcome
+from simulation.core.state import State
+
+MOST_CANDIDATES = 1_000_000
+
+
+class Proposer:
+    """What sources and backfill have in common."""
+
+    def setup(self, state: State) -> None:
+        """Declare columns, or refuse the world. It runs before the first round that uses this component."""
+
+    def prepare(self, state: State) -> None:
+        """Work out what the round's blocks share, into `state.cache`. It changes nothing else."""
+
+    @abstractmethod
+    def propose(self, state: State, consumers: Ints, count: int) -> Ints:
+        """Producers for each consumer, best first, shaped (consumers, k) or, if alike for all, (1, k).
+
+        Up to `count` are taken. The generator skips -1, repeats, the consumer themselves and producers
+        who are not available, so k may be larger. Blocks run side by side: only read the state.
+        """
+
+    def observe(self, state: State, outcome: Outcome) -> None:
+        """Learn from a round, after the feedback rules have run."""
+
+
+class Source(Proposer, Component):
+    """Gives each consumer up to `quota` candidates."""
+
+    quota: int = Field(40, ge=0, le=MOST_CANDIDATES, description="The most candidates that it adds to a set.")
+
+
+class Backfill(Proposer, Component):
+    """Tops each candidate set up to its size."""
+
+    default_kind = "popular"

@@ -1,0 +1,124 @@
+"""The candidate generator, which merges what sources and backfill propose."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from simulation.candidates.backfill import Popular
+from simulation.candidates.base import MOST_CANDIDATES, Backfill, Source
+from simulation.candidates.fixed import from_lists
+from simulation.candidates.sources import Followed, TwoHop
+from simulation.core.arrays import NOBODY, Array, Ints, kernel
+from simulation.core.candidates import Candidates, block_rows
+from simulation.core.component import check_distinct
+from simulation.core.outcome import Outcome
+from simulation.core.settings import Settings
+from simulation.core.state import State
+from simulation.core.threads import Tally, Threads
+from simulation.errors import InputError
+
+
+class Generator(Settings):
+    """Each source in turn adds up to its quota of distinct producers, and backfill adds the rest."""
+
+    size: int = Field(100, ge=1, le=MOST_CANDIDATES, description="The most producers in a candidate set.")
+    sources: tuple[Source, ...] = Field(
+        (Followed(), TwoHop()), max_length=100, description="In order of priority, should the set fill up."
+    )
+    backfill: Backfill = Field(Popular(), description="What tops the set up.")
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        check_distinct("sources", self.sources)
+        return self
+
+    def proposers(self, state: State) -> list[Source | Backfill]:
+        """The sources and the backfill. A world with its own lists has no use for them."""
+        return [] if state.world.lists else [*self.sources, self.backfill]
+
+    def generate(self, state: State, consumers: Ints, threads: Threads) -> Candidates:
+        """A candidate set for each of these consumers. The state stays as it is."""
+        if state.world.lists:
+            return from_lists(state, state.world.lists, consumers)
+        available = state.available()
+        size = min(self.size, int(available.sum()))
+        state.cache.update(available=available, size=size)
+        proposers = self.proposers(state)
+        for proposer in proposers:
+            proposer.prepare(state)
+        quotas = np.array([*(min(source.quota, size) for source in self.sources), size])
+        sets = np.empty((len(consumers), size), np.int32)
+        ends = np.empty((len(consumers), len(proposers)), np.int32)
+        counts = Tally(len(proposers), len(available))
+        free = np.append(available, False).view(np.uint8)  # NOBODY reads the last entry
+
+        def fill(rows: slice) -> None:
+            block = consumers[rows]
+            offers = [
+                _proposals(each, state, block, int(n)) for each, n in zip(proposers, quotas, strict=True)
+            ]
+            shapes = np.array([offer.shape for offer in offers])
+            flat = np.concatenate([offer.reshape(-1) for offer in offers], dtype=np.int32)
+            twins = state.consumers["twin"][block]
+            _merge(flat, shapes, quotas, free.copy(), twins, sets[rows], ends[rows], counts.mine())
+
+        rows = block_rows(size)
+        threads.map(fill, [slice(first, first + rows) for first in range(0, len(consumers), rows)])
+        return Candidates(
+            consumers=consumers,
+            starts=np.arange(len(consumers)) * size,
+            lengths=ends[:, -1].copy(),
+            producers=sets.reshape(-1),
+            sources=(*(source.label for source in self.sources), "backfill"),
+            source_ends=ends,
+            counts=counts.total(),
+        )
+
+    def observe(self, state: State, outcome: Outcome) -> None:
+        """Let the sources and the backfill learn from a round."""
+        for proposer in self.proposers(state):
+            proposer.observe(state, outcome)
+
+
+def _proposals(proposer: Source | Backfill, state: State, consumers: Ints, count: int) -> Ints:
+    offer = proposer.propose(state, consumers, count)
+    lines, width = offer.shape if isinstance(offer, np.ndarray) and offer.ndim == 2 else (0, count)
+    proposer.checked("propose", offer, (1 if lines == 1 else len(consumers), width), "integers")
+    if offer.size and (offer.min() < NOBODY or offer.max() >= len(state.producers)):
+        raise InputError(
+            f"{proposer.kind}: propose() returned a producer that does not exist. "
+            f"Return rows from 0 to {len(state.producers) - 1}, or -1 for nobody."
+        )
+    return offer
+
+
+@kernel
+def _merge(
+    offers: Ints, shapes: Ints, quotas: Ints, free: Array, twins: Ints, sets: Ints, ends: Ints, counts: Ints
+) -> None:
+    """Fill `sets` from each proposer's offers, which lie end to end. `free` is 1 for a producer to be had."""
+    for i in range(len(sets)):
+        twin_was_free = free[twins[i]]
+        free[twins[i]] = 0
+        size = first = 0
+        for source in range(len(quotas)):
+            lines, width = shapes[source, 0], shapes[source, 1]
+            place = first + (i * width if lines > 1 else 0)
+            last, full = place + width, min(size + quotas[source], sets.shape[1])
+            while place < last and size < full:
+                producer = offers[np.uint64(place)]
+                sets[i, np.uint64(size)] = producer
+                size += free[producer]
+                free[producer] = 0
+                place += 1
+            ends[i, source] = size
+            first += lines * width
+        first = 0
+        for source in range(len(quotas)):
+            for place in range(first, ends[i, source]):
+                chosen = np.uint32(sets[i, np.uint64(place)])
+                free[chosen] = 1
+                counts[source, chosen] += 1
+            first = ends[i, source]
+        free[twins[i]] = twin_was_free

@@ -1,0 +1,32 @@
+"""A backfill that spreads its places over many popular producers."""
+
+import math
+
+from pydantic import Field
+
+from simulation.candidates.backfill import Popular
+from simulation.candidates.sources import sample_available
+from simulation.core.arrays import Ints
+from simulation.core.state import State
+
+
+class Rotating(Popular):
+    """A fresh sample of the size / cap most popular producers for each request.
+
+    It remedies in the first stage what `popular` causes there: a few producers who are in every set.
+    """
+
+    kind: str = "rotating"
+    cap: float = Field(
+        0.2,
+        ge=1e-9,
+        le=1,
+        description="The highest chance that a producer is offered to a set, if there are enough producers.",
+    )
+
+    def prepare(self, state: State) -> None:
+        pool = self.most_popular(state, math.ceil((state.cache["size"] + 1) / self.cap))
+        state.cache["rotating"] = state.stream("rotating order").generator().permutation(pool)
+
+    def propose(self, state: State, consumers: Ints, count: int) -> Ints:
+        return sample_available(state, "rotating", consumers)

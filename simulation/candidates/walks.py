@@ -1,0 +1,85 @@
+"""Random samples of lists, and random walks over them.
+
+A graph is given as (starts, degrees, targets), where row i is `targets[starts[i]:starts[i] + degrees[i]]`.
+"""
+
+import math
+
+import numpy as np
+
+from simulation.core.arrays import NOBODY, Array, Bools, Ints, Ragged, kernel
+from simulation.core.graph import FollowGraph
+
+
+def adjacency(graph: FollowGraph | Ragged) -> tuple[Ints, Ints, Ints]:
+    """The graph in the form that the walks take."""
+    if isinstance(graph, FollowGraph):
+        return graph.starts, graph.degrees, graph.targets
+    return graph.offsets[:-1], graph.lengths, graph.values
+
+
+@kernel
+def _scaled(bits: np.uint32, size: int) -> np.uint64:
+    """A uniform 32-bit integer as a position below `size`."""
+    return (np.uint64(bits) * np.uint64(size)) >> np.uint64(32)
+
+
+@kernel
+def _sample_into(out: Ints, pool: Ints, size: int, first: np.uint32, second: np.uint32) -> None:
+    """Distinct entries from a random start in random strides, so that every prefix is a fair sample."""
+    place, stride = np.int64(_scaled(first, size)), 1
+    if size > len(out) > 0:
+        stride = 1 + np.int64(_scaled(second, size - 1))
+        while math.gcd(stride, size) != 1:
+            stride += 1
+    for j in range(min(size, len(out))):
+        out[j] = pool[np.uint64(place)]
+        place += stride
+        place -= size if place >= size else 0
+
+
+@kernel
+def sample_pool(pool: Ints, bits: Array, count: int) -> Ints:
+    """Up to `count` distinct entries of one pool for each row of `bits`, which is shaped (rows, 2)."""
+    out = np.empty((len(bits), min(count, len(pool))), np.int32)
+    for i in range(len(bits)):
+        _sample_into(out[i], pool, len(pool), bits[i, 0], bits[i, 1])
+    return out
+
+
+@kernel
+def sample_rows(
+    starts: Ints, degrees: Ints, targets: Ints, rows: Ints, allowed: Bools, bits: Array, count: int
+) -> Ints:
+    """Up to `count` distinct allowed entries of each row. `bits` is shaped (rows, 2)."""
+    longest = 0
+    for row in rows:
+        longest = max(longest, degrees[row])
+    out = np.full((len(rows), min(count, longest)), NOBODY, np.int32)
+    pool = np.empty(longest + 1, np.int32)
+    for i in range(len(rows)):
+        size, start = 0, starts[rows[i]]
+        for place in range(start, start + degrees[rows[i]]):
+            target = targets[np.uint64(place)]
+            pool[np.uint64(size)] = target
+            size += allowed[np.uint32(target)]
+        _sample_into(out[i], pool, size, bits[i, 0], bits[i, 1])
+    return out
+
+
+@kernel
+def step(starts: Ints, degrees: Ints, targets: Ints, rows: Ints, bits: Array) -> Ints:
+    """A random neighbour for each draw in `bits`, or NOBODY at a dead end.
+
+    `rows` holds where each walk stands: it is shaped like `bits`, or has one column for all of a line.
+    """
+    out = np.empty(bits.shape, np.int32)
+    wide = rows.shape[1] > 1
+    for i in range(bits.shape[0]):
+        for j in range(bits.shape[1]):
+            row = np.uint32(rows[i, j if wide else 0])
+            if row < len(degrees) and degrees[row] > 0:
+                out[i, j] = targets[np.uint64(starts[row]) + _scaled(bits[i, j], degrees[row])]
+            else:
+                out[i, j] = NOBODY
+    return out

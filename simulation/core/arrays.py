@@ -1,0 +1,98 @@
+"""Array types, ragged lists, and the way that loops are compiled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+NOBODY = -1
+"""Stands where a list has no producer."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a loop once, cache it on disk, and let it run beside other threads.
+
+    Numba's cache misses changes in other files, so kernels that call each other share a file.
+    """
+    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each list starts when lists of these lengths lie end to end, and where the last ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def evenly_spaced(size: int, most: int, phase: float = 0.5) -> Ints:
+    """Up to `most` distinct positions spread over `size`; `phase` in [0, 1) shifts them."""
+    count = min(size, most)
+    return (np.arange(count) * size + int(phase * size)) // max(count, 1)
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """Lists of any lengths: list i is `values[offsets[i]:offsets[i + 1]]` (int64 and int32)."""
+
+    offsets: Ints
+    values: Ints
+
+    @classmethod
+    def from_pairs(cls, rows: Ints, values: Ints, size: int) -> Self:
+        """`size` lists from (row, value) pairs. Each list keeps the order of its pairs."""
+        offsets = offsets_of(np.bincount(rows, minlength=size))
+        return cls(offsets, _place(rows.astype(np.int32), values.astype(np.int32), offsets))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> Ints:
+        return self.values[self.offsets[row] : self.offsets[row + 1]]
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets).astype(np.int32)
+
+    @property
+    def rows(self) -> Ints:
+        """The list that each value belongs to."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+
+@kernel
+def _place(rows: Ints, values: Ints, offsets: Ints) -> Ints:
+    placed = np.empty_like(values)
+    ends = offsets.copy()
+    for i in range(len(rows)):
+        placed[ends[rows[i]]] = values[i]
+        ends[rows[i]] += 1
+    return placed
+
+
+@kernel
+def gather(column: Array, rows: Ints, out: Array) -> Array:
+    """`column[rows]` for a block of rows, converted into `out` on the way."""
+    for i in range(rows.shape[0]):
+        for j in range(rows.shape[1]):
+            out[i, j] = column[np.uint32(rows[i, j])]
+    return out
+
+
+@kernel
+def pick(block: Array, positions: Ints) -> Array:
+    """Each row's entries at its positions. NOBODY gives the row's first entry, which is harmless."""
+    out = np.empty(positions.shape, block.dtype)
+    for i in range(positions.shape[0]):
+        for j in range(positions.shape[1]):
+            out[i, j] = block[i, np.uint32(max(positions[i, j], 0))]
+    return out

@@ -1,0 +1,80 @@
+"""One round's candidate sets, and their split into blocks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simulation.core.arrays import Array, Floats, Ints, kernel
+
+BLOCK_CELLS = 150_000
+"""Candidates in a block: few enough for the cache, and enough to make Python's overhead small."""
+
+
+def block_rows(width: int) -> int:
+    """How many lists of this length make a block."""
+    return max(1, BLOCK_CELLS // max(width, 16))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates:
+    """Request i is `consumers[i]`'s, and its set is `producers[starts[i]:starts[i] + lengths[i]]`."""
+
+    consumers: Ints
+    """In ascending order."""
+    starts: Ints
+    lengths: Ints
+    producers: Ints
+    sources: tuple[str, ...]
+    source_ends: Ints
+    """Shaped (requests, sources). Sources fill a set in order, and each one's part ends here."""
+    counts: Ints
+    """Candidacies, shaped (sources, producers)."""
+    scores: Floats | None = None
+    """Given with fixed lists, along `producers`."""
+    relevance: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.consumers)
+
+    def __getitem__(self, request: int) -> Ints:
+        return self.producers[self.starts[request] : self.starts[request] + self.lengths[request]]
+
+    def blocks(self, requests: Ints) -> list[Ints]:
+        """These requests in groups of similar length, so that padding at most doubles a long list."""
+        lengths = self.lengths[requests]
+        blocks, longest = [], int(lengths.max(initial=0))
+        while longest > 0:
+            shorter = longest // 2 if longest > 16 and len(requests) * longest > 4096 else 0
+            similar = requests[(lengths > shorter) & (lengths <= longest)]
+            blocks += np.array_split(similar, -(-len(similar) // block_rows(longest)))
+            longest = int(lengths[lengths <= shorter].max(initial=0))
+        return blocks
+
+    def padded(self, values: Array, requests: Ints) -> Array:
+        """These requests' entries of `values` as rows, each padded with its first entry."""
+        return _padded(values, self.starts[requests], self.lengths[requests])
+
+    def source_of(self, requests: Ints, positions: Ints) -> Ints:
+        """The place in `sources` of the candidate at each position of each request."""
+        return _source_of(self.source_ends, requests, positions)
+
+
+@kernel
+def _padded(values: Array, starts: Ints, lengths: Ints) -> Array:
+    out = np.empty((len(starts), lengths.max()), values.dtype)
+    for i in range(len(starts)):
+        row = values[starts[i] : starts[i] + lengths[i]]
+        for j in range(len(row)):
+            out[i, j] = row[j]
+        for j in range(len(row), out.shape[1]):
+            out[i, j] = row[0]
+    return out
+
+
+@kernel
+def _source_of(ends: Ints, requests: Ints, positions: Ints) -> Ints:
+    sources = np.zeros(len(requests), np.int8)
+    for i in range(len(requests)):
+        for source in range(ends.shape[1]):
+            sources[i] += positions[i] >= ends[requests[i], source]
+    return sources

@@ -1,0 +1,117 @@
+"""Components: the settings that `kind` chooses between, ours or a user's."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, ValidationInfo, model_validator
+from pydantic.alias_generators import to_snake
+
+from simulation.core.arrays import Array
+from simulation.core.plugins import import_class
+from simulation.core.settings import Settings, folder_of, key_error
+from simulation.errors import InputError, suggest
+
+
+class Component(Settings):
+    """One stage's behaviour. Its fields are its keys in a scenario file, and never change.
+
+    A direct subclass is a family, such as `Policy`. A built-in class joins its family by giving `kind`
+    a default. A user's class is named as `file.py:Class`, `module:Class` or by an entry point.
+    """
+
+    kind: str = Field("", description="Which component this is.")
+
+    family: ClassVar[type["Component"]]
+    default_kind: ClassVar[str] = ""
+    """The family's kind when a table names none."""
+    built_in: ClassVar[dict[str, type["Component"]]]
+    _defined: ClassVar[dict[str, type["Component"]]] = {}
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if Component in cls.__bases__:
+            cls.family, cls.built_in = cls, {}
+        kind = cls.model_fields["kind"].default
+        if kind and cls.__module__.startswith("simulation."):
+            cls.built_in.setdefault(kind, cls)
+        Component._defined[cls._own_kind()] = cls
+
+    @classmethod
+    def _own_kind(cls) -> str:
+        kind: str = cls.model_fields["kind"].default
+        return kind if cls.built_in.get(kind) is cls else f"{cls.__module__}:{cls.__qualname__}"
+
+    @classmethod
+    def named(cls, kind: str, folder: Path) -> tuple[str, type[Self]]:
+        """A kind's proper spelling, and its class in this family."""
+        found: Any
+        if ":" in kind:
+            found = Component._defined.get(kind) or import_class(kind, folder)
+        elif (spelling := kind.strip().lower().replace("-", "_")) in cls.built_in:
+            kind, found = spelling, cls.built_in[spelling]
+        else:
+            installed = entry_points(group="exposim.components")
+            if kind not in installed.names:
+                raise InputError(
+                    f"unknown kind '{kind}'. {suggest(kind, {*cls.built_in, *installed.names})} "
+                    'A class of your own is named as "my_file.py:MyClass".'
+                )
+            found = installed[kind].load()
+        if not (isinstance(found, type) and issubclass(found, cls.family)):
+            raise InputError(
+                f"'{kind}' does not fit here. Make it a subclass of exposim.{cls.family.__name__}."
+            )
+        if missing := sorted(found.__abstractmethods__):
+            raise InputError(f"'{kind}' is incomplete. Give it the method {missing[0]}().")
+        return kind, found  # type: ignore[return-value]
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _choose_class(cls, data: Any, check: Callable[[Any], Self], info: ValidationInfo) -> Self:
+        if isinstance(data, str):
+            data = {"kind": data}
+        if not isinstance(data, dict):
+            return check(data)
+        if cls is not cls.family:
+            return check({"kind": cls._own_kind(), **data})
+        try:
+            if not (kind := str(data.get("kind", cls.default_kind))):
+                raise InputError(f"this key is required. {suggest('', cls.built_in)}")
+            kind, chosen = cls.named(kind, folder_of(info))
+        except InputError as error:
+            raise key_error("kind", str(error)) from None
+        return chosen.model_validate({**data, "kind": kind}, context=info.context)
+
+    @property
+    def label(self) -> str:
+        """Its name in streams and columns, which holds no path."""
+        return to_snake(type(self).__name__) if ":" in self.kind else self.kind
+
+    def checked(self, method: str, result: Any, shape: tuple[int, ...], holds: str = "numbers") -> Array:
+        """What a method returned, once it is known to be an array of that shape and sort."""
+        kinds = {"numbers": "fiub", "integers": "iu", "booleans": "b"}[holds]
+        if not isinstance(result, np.ndarray):
+            problem = type(result).__name__
+        elif result.shape != shape:
+            problem = f"an array shaped {result.shape}"
+        elif result.dtype.kind not in kinds:
+            problem = f"an array of {result.dtype}"
+        elif result.dtype.kind == "f" and np.isnan(result.min(initial=0)):
+            problem = "NaN"
+        else:
+            return result
+        raise InputError(
+            f"{self.kind}: {method}() returned {problem}. It must return a NumPy array of {holds}, "
+            f"shaped {shape} here, with no NaN."
+        )
+
+
+def check_distinct(key: str, components: Iterable[Component]) -> None:
+    """Refuse a list that holds a kind twice: the two would share their draws and their columns."""
+    for label, count in Counter(component.label for component in components).items():
+        if count > 1:
+            raise key_error(key, f"'{label}' is listed {count} times. Keep one.")

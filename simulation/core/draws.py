@@ -1,0 +1,96 @@
+"""Random draws that are functions of what they decide, not of the order in which they are made."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+
+import numpy as np
+
+from simulation.core.arrays import Array, Floats, Ints, kernel
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The draws for one kind of decision in one round.
+
+    A draw depends on a row (usually a consumer) and on a key. `keys` is a count, for one draw per
+    slot; an array shaped (rows, k), for one per producer; an array shaped (rows,), for one per pair;
+    or None, for one per row.
+    """
+
+    key: int
+
+    def bits(self, rows: Ints, keys: int | Ints | None = None) -> Array:
+        """Uniform 32-bit integers."""
+        if keys is None:
+            return self.bits(rows, 1)[:, 0]
+        if not isinstance(keys, np.ndarray):
+            table = np.arange(keys, dtype=np.int32)[None, :]
+        elif keys.ndim == 1:
+            return self.bits(rows, keys[:, None])[:, 0]
+        else:
+            table = np.ascontiguousarray(keys, np.int32)
+        return _hash(np.uint64(self.key), np.ascontiguousarray(rows, np.int32), table)
+
+    def uniform(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
+        """Uniform float32 values, strictly between 0 and 1."""
+        bits = self.bits(rows, keys)
+        return _to_unit_interval(bits.reshape(-1)).reshape(bits.shape)
+
+    def normal(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
+        """Standard normal float32 values (Box-Muller)."""
+        radius = np.sqrt(-2 * np.log(self.uniform(rows, keys)))
+        angle = Stream(self.key ^ 0x5851F42D4C957F2D).uniform(rows, keys) * np.float32(2 * np.pi)
+        values: Floats = radius * np.cos(angle)
+        return values
+
+    def gumbel(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
+        """Standard Gumbel float32 values."""
+        values = self.uniform(rows, keys)
+        for _ in range(2):
+            np.negative(np.log(values, out=values), out=values)
+        return values
+
+    def generator(self) -> np.random.Generator:
+        """A NumPy generator, for decisions that are made once for the whole population."""
+        return np.random.default_rng(self.key)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """All the streams of one replicate."""
+
+    seed: int
+    replicate: int = 0
+
+    def stream(self, name: str, round: int = 0) -> Stream:
+        """The stream of that name in a round. Round 0 is for draws that last the whole run."""
+        text = f"{self.seed}/{self.replicate}/{round}/{name}"
+        return Stream(int.from_bytes(blake2b(text.encode(), digest_size=8).digest()))
+
+
+@kernel
+def _hash(stream: np.uint64, rows: Ints, keys: Ints) -> Array:
+    """SplitMix64 gives each row 64 bits, which key three 32-bit multiply-xorshift steps that vectorise."""
+    u32, u64 = np.uint32, np.uint64
+    out = np.empty((len(rows), keys.shape[1]), np.uint32)
+    for i in range(len(rows)):
+        z = stream + u64(rows[i]) * u64(0x9E3779B97F4A7C15)
+        z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+        z ^= z >> u64(31)
+        low, high = u32(z), u32(z >> u64(32))
+        line = i if len(keys) > 1 else 0
+        for j in range(keys.shape[1]):
+            x = u32(u32(u32(keys[line, j]) ^ low) * u32(0x9E3779B1))
+            x = u32(u32(u32(x ^ (x >> u32(16))) + high) * u32(0x7FEB352D))
+            x = u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
+            out[i, j] = x ^ (x >> u32(16))
+    return out
+
+
+@kernel
+def _to_unit_interval(bits: Array) -> Floats:
+    out = np.empty(len(bits), np.float32)
+    for i in range(len(bits)):
+        out[i] = (np.float32(np.int32(bits[i] >> np.uint32(9))) + np.float32(0.5)) * np.float32(2.0**-23)
+    return out

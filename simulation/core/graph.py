@@ -1,0 +1,182 @@
+"""The follow graph, which takes insertions and deletions."""
+
+import numpy as np
+
+from simulation.core.arrays import Array, Bools, Ints, Ragged, kernel, offsets_of
+
+
+class FollowGraph:
+    """Whom each consumer follows, oldest follow first.
+
+    Row i is `targets[starts[i]:starts[i] + degrees[i]]`. Rows keep some room to spare, and one that
+    outgrows it moves to the end. `marks` lies along `targets`: a small counter per follow, from 0.
+    """
+
+    def __init__(self, lists: Ragged, marks: Array | None = None) -> None:
+        self.starts, self.degrees = lists.offsets[:-1].copy(), lists.lengths
+        self.targets = lists.values.astype(np.int32, copy=False)
+        self.marks = np.zeros(len(self.targets), np.uint8) if marks is None else marks
+        self._followers: Ragged | None = None
+        self._repack(0)
+
+    def __len__(self) -> int:
+        """The number of follows."""
+        return int(self.degrees.sum())
+
+    def __getitem__(self, consumer: int) -> Ints:
+        start = self.starts[consumer]
+        return self.targets[start : start + self.degrees[consumer]].copy()
+
+    def lists(self) -> tuple[Ragged, Array]:
+        """The rows packed tightly, and their marks."""
+        offsets = offsets_of(self.degrees)
+        targets, marks = self._moved(offsets, int(offsets[-1]))
+        return Ragged(offsets, targets), marks
+
+    def followers(self, producers: int) -> Ragged:
+        """The consumers who follow each producer. It is kept until the graph changes."""
+        if self._followers is None or len(self._followers) != producers:
+            lists, _ = self.lists()
+            self._followers = Ragged.from_pairs(lists.values, lists.rows, producers)
+        return self._followers
+
+    def find(self, consumers: Ints, producers: Ints) -> Ints:
+        """Each pair's place in `targets` and `marks`, or -1. Places hold until the graph changes."""
+        return _find(self.starts, self.degrees, self.targets, _int32(consumers), _int32(producers))
+
+    def add(self, consumers: Ints, producers: Ints) -> Bools:
+        """Add follows, and tell which of them are new."""
+        consumers, producers = _int32(consumers), _int32(producers)
+        new, done = np.zeros(len(consumers), np.bool_), 0
+        self._followers = None
+        while True:
+            rows = self.starts, self.degrees, self._room, self.targets, self.marks
+            done, self._used = _add(*rows, self._used, consumers, producers, new, done)
+            if done == len(consumers):
+                return new
+            self._repack(2 * int(self.degrees[consumers[done]]) + 4)
+
+    def remove(self, consumers: Ints, producers: Ints) -> Bools:
+        """Remove follows, and tell which of them were there."""
+        self._followers = None
+        rows = self.starts, self.degrees, self.targets, self.marks
+        return _remove(*rows, _int32(consumers), _int32(producers))
+
+    def prune(self, consumers: Ints, dropped: Bools, followers: Ints) -> None:
+        """Remove these consumers' follows of the `dropped` producers, counting `followers` down."""
+        self._followers = None
+        _prune(self.starts, self.degrees, self.targets, self.marks, _int32(consumers), dropped, followers)
+
+    def grow(self, count: int) -> None:
+        """Add consumers who follow nobody."""
+        self.starts, self.degrees, self._room = (
+            np.concatenate([column, np.zeros(count, column.dtype)])
+            for column in (self.starts, self.degrees, self._room)
+        )
+
+    def _repack(self, spare: int) -> None:
+        self._room: Ints = self.degrees + self.degrees // 8 + np.minimum(self.degrees, 3)
+        offsets = offsets_of(self._room)
+        self._used = int(offsets[-1])
+        self.targets, self.marks = self._moved(offsets, self._used + self._used // 2 + spare + 1024)
+        self.starts = offsets[:-1]
+
+    def _moved(self, offsets: Ints, size: int) -> tuple[Ints, Array]:
+        targets, marks = np.zeros(size, np.int32), np.zeros(size, np.uint8)
+        _move(self.starts, self.degrees, self.targets, self.marks, offsets, targets, marks)
+        return targets, marks
+
+
+def _int32(values: Ints) -> Ints:
+    return np.ascontiguousarray(values, np.int32)
+
+
+@kernel
+def _copy(targets: Ints, marks: Array, start: int, count: int, to: Ints, to_marks: Array, at: int) -> None:
+    for k in range(count):
+        to[at + k] = targets[start + k]
+        to_marks[at + k] = marks[start + k]
+
+
+@kernel
+def _move(
+    starts: Ints, degrees: Ints, targets: Ints, marks: Array, offsets: Ints, to: Ints, to_marks: Array
+) -> None:
+    for row in range(len(starts)):
+        _copy(targets, marks, starts[row], degrees[row], to, to_marks, offsets[row])
+
+
+@kernel
+def _place_of(starts: Ints, degrees: Ints, targets: Ints, row: int, target: int) -> int:
+    for place in range(starts[row], starts[row] + degrees[row]):
+        if targets[place] == target:
+            return place
+    return -1
+
+
+@kernel
+def _find(starts: Ints, degrees: Ints, targets: Ints, rows: Ints, wanted: Ints) -> Ints:
+    places = np.empty(len(rows), np.int64)
+    for i in range(len(rows)):
+        places[i] = _place_of(starts, degrees, targets, rows[i], wanted[i])
+    return places
+
+
+@kernel
+def _add(
+    starts: Ints,
+    degrees: Ints,
+    room: Ints,
+    targets: Ints,
+    marks: Array,
+    used: int,
+    rows: Ints,
+    added: Ints,
+    new: Bools,
+    first: int,
+) -> tuple[int, int]:
+    """Stops early when `targets` is full. Returns the pairs done and the places used."""
+    for i in range(first, len(rows)):
+        row = rows[i]
+        if _place_of(starts, degrees, targets, row, added[i]) >= 0:
+            continue
+        if degrees[row] == room[row]:
+            wanted = degrees[row] + degrees[row] // 2 + 4
+            if used + wanted > len(targets):
+                return i, used
+            _copy(targets, marks, starts[row], degrees[row], targets, marks, used)
+            starts[row], room[row] = used, wanted
+            used += wanted
+        targets[starts[row] + degrees[row]] = added[i]
+        marks[starts[row] + degrees[row]] = 0
+        degrees[row] += 1
+        new[i] = True
+    return len(rows), used
+
+
+@kernel
+def _remove(starts: Ints, degrees: Ints, targets: Ints, marks: Array, rows: Ints, removed: Ints) -> Bools:
+    found = np.zeros(len(rows), np.bool_)
+    for i in range(len(rows)):
+        row = rows[i]
+        place = _place_of(starts, degrees, targets, row, removed[i])
+        if place >= 0:
+            degrees[row] -= 1
+            _copy(targets, marks, place + 1, starts[row] + degrees[row] - place, targets, marks, place)
+            found[i] = True
+    return found
+
+
+@kernel
+def _prune(
+    starts: Ints, degrees: Ints, targets: Ints, marks: Array, rows: Ints, dropped: Bools, followers: Ints
+) -> None:
+    for row in rows:
+        end = starts[row]
+        for place in range(starts[row], starts[row] + degrees[row]):
+            if dropped[targets[place]]:
+                followers[targets[place]] -= 1
+            else:
+                targets[end], marks[end] = targets[place], marks[place]
+                end += 1
+        degrees[row] = end - starts[row]

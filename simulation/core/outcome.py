@@ -1,0 +1,71 @@
+"""What consumers see, and what came of a round."""
+
+from dataclasses import dataclass, field, fields
+from typing import Self
+
+import numpy as np
+
+from simulation.core.arrays import Bools, Floats, Ints
+from simulation.core.candidates import Candidates
+
+
+@dataclass(frozen=True)
+class Slates:
+    """Ranked producers, as arrays shaped (consumers, slots). `filled` is false where a slot is empty."""
+
+    consumers: Ints
+    producers: Ints
+    filled: Bools
+    relevance: Floats
+    would_click: Bools
+    """Whether the consumer clicks, should they examine the slot."""
+
+
+@dataclass(frozen=True)
+class Impressions:
+    """One entry per examined slot."""
+
+    consumers: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    producers: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    slots: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    """From 0, the top."""
+    positions: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    """The producer's place in the candidate set."""
+    sources: Ints = field(default_factory=lambda: np.zeros(0, np.int8))
+    """Places in `Candidates.sources`."""
+    relevance: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    """The truth."""
+    clicked: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))
+
+    def __len__(self) -> int:
+        return len(self.consumers)
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """The parts as one, ordered by consumer, so that sums do not depend on how the work was split."""
+        if len(parts) < 2:
+            return parts[0] if parts else cls()
+        columns = {f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)}
+        consumers = columns["consumers"]
+        if (consumers[1:] < consumers[:-1]).any():
+            order = np.argsort(consumers, kind="stable")
+            columns = {name: column.take(order) for name, column in columns.items()}
+        return cls(**columns)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One round, after every consumer has browsed."""
+
+    candidates: Candidates
+    """`candidates.consumers` made a request."""
+    impressions: Impressions
+    """Ordered by consumer, and then by slot."""
+    present: Ints
+    """The producers who were in the world during the round."""
+    exposure: Ints
+    """Each producer's impressions in the round. Producers who enter after it have no entry."""
+    clicks: Ints
+    """Each producer's clicks in the round."""
+    followed: Bools
+    """Which impressions led to a follow. Rules that add follows mark them here."""

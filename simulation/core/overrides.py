@@ -1,0 +1,86 @@
+"""Changing settings by dotted keys, such as `policy.alpha` or `feedback.follow.rate`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, get_args
+
+from simulation.core.component import Component
+from simulation.core.settings import Settings, plain
+from simulation.errors import InputError, suggest
+
+
+def overridden(
+    schema: type[Settings], data: dict[str, Any], overrides: Mapping[str, Any], folder: Path
+) -> dict[str, Any]:
+    """A copy of unchecked `data` with the overrides applied, outer keys first.
+
+    An entry of a list is named by its kind or by its place, from 0. A new `kind` keeps those of the
+    table's keys that it has too. A table that names a kind replaces the old one, and any other adds to it.
+    """
+    result: dict[str, Any] = plain(data, defaults=False)
+    for key in sorted(
+        overrides, key=lambda key: key.removesuffix(".kind").count(".") * 2 + key.endswith("kind")
+    ):
+        try:
+            result = _assign(schema, result, key.split("."), plain(overrides[key], defaults=False), folder)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+    return result
+
+
+def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: Any, folder: Path) -> Any:
+    if not path:
+        if schema is None or not isinstance(value, dict) or "kind" in value:
+            return value
+        for key, item in value.items():
+            node = _assign(schema, node, key.split("."), item, folder)
+        return node
+    head, *rest = path
+    if isinstance(node, list):
+        place = _place(node, head)
+        node[place] = _assign(schema, node[place], rest, value, folder)
+        return node
+    if node is None:
+        node = {}
+    if isinstance(node, str) and schema is not None:
+        node = {"kind": node}
+    if not isinstance(node, dict):
+        raise InputError(f"there is no table here that could hold '{head}'. Shorten the key.")
+    fields = _fields(schema, node, folder)
+    if path == ["kind"]:
+        kept = _fields(schema, {"kind": value}, folder)
+        return {key: item for key, item in node.items() if key in kept or key not in fields} | {"kind": value}
+    inner = None
+    if head in fields:
+        inner = _settings_in(fields[head].annotation)
+        if head not in node and not fields[head].is_required():
+            node[head] = plain(fields[head].get_default(call_default_factory=True), defaults=False)
+    node[head] = _assign(inner, node.get(head), rest, value, folder)
+    return node
+
+
+def _place(entries: list[Any], name: str) -> int:
+    kinds = [entry.get("kind") if isinstance(entry, dict) else entry for entry in entries]
+    if name in kinds:
+        return kinds.index(name)
+    if name.isdecimal() and int(name) < len(entries):
+        return int(name)
+    if not entries:
+        raise InputError("that list is empty. Add the entry to the scenario first.")
+    known = [kind for kind in kinds if isinstance(kind, str)] + [str(place) for place in range(len(entries))]
+    raise InputError(f"that list has no entry '{name}'. {suggest(name, known)}")
+
+
+def _fields(schema: type[Settings] | None, table: dict[str, Any], folder: Path) -> Mapping[str, Any]:
+    if schema is not None and issubclass(schema, Component):
+        with suppress(InputError):  # an unknown kind is reported when the result is checked
+            schema = schema.named(str(table.get("kind", schema.default_kind)), folder)[1]
+    return {} if schema is None else schema.model_fields
+
+
+def _settings_in(annotation: Any) -> type[Settings] | None:
+    """The class of a field's table, also where it is optional or in a list."""
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        return annotation
+    return next(filter(None, map(_settings_in, get_args(annotation))), None)

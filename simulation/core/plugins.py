@@ -1,0 +1,62 @@
+"""Loading a user's class, and a stage's own modules."""
+
+import hashlib
+import importlib
+import pkgutil
+import sys
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from simulation.errors import InputError, suggest
+
+FILE_MODULE_PREFIX = "exposim_plugin_"
+"""Starts the name of each module that was loaded from a file."""
+
+
+def import_class(kind: str, folder: Path) -> Any:
+    """What `file.py:Name` or `package.module:Name` refers to."""
+    location, _, name = kind.rpartition(":")
+    path = (folder / Path(location).expanduser()).resolve()
+    if location.endswith(".py") and not path.is_file():
+        raise InputError(f"there is no file {path}. Paths are relative to the scenario file.")
+    try:
+        module = _load_file(path) if location.endswith(".py") else importlib.import_module(location)
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
+        where = f"{location}, line {lines[-1]}," if lines else location
+        raise InputError(
+            f"{where} could not be loaded ({type(error).__name__}: {error}). Fix it, and run again."
+        ) from None
+    if not hasattr(module, name):
+        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        raise InputError(f"{location} has no class '{name}'. {suggest(name, classes)}")
+    return getattr(module, name)
+
+
+def _load_file(path: Path) -> ModuleType:
+    """Run the file once per content, leaving `sys.path` alone.
+
+    It is compiled from the bytes that were hashed: Python's own cache can miss a quick edit.
+    """
+    source = path.read_bytes()
+    name = FILE_MODULE_PREFIX + hashlib.sha256(bytes(path) + source).hexdigest()[:16]
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, str(path), "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def import_modules(package: str, path: Iterable[str]) -> None:
+    """Import every module of a stage, so that its components join their family."""
+    for module in pkgutil.iter_modules(path):
+        importlib.import_module(f"{package}.{module.name}")

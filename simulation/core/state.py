@@ -1,0 +1,136 @@
+"""Everything that changes during a run, as named arrays."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simulation.core.arrays import NOBODY, Array, Bools, Ints, Ragged, offsets_of
+from simulation.core.draws import Draws, Stream
+from simulation.core.graph import FollowGraph
+from simulation.core.table import Table
+from simulation.core.world import World
+from simulation.errors import InputError
+
+
+class State:
+    """One run's store. A checkpoint holds `consumers`, `producers`, `values`, `follows` and `round`.
+
+    Both tables have `active`, `entered` (their first round), `left` (their
+    last round, or -1) and `twin` (the same node's row on the other side, or NOBODY). Consumers have
+    `online` (makes a request this round) and `taste`. Producers have `posting` (can be a candidate this
+    round), `topic`, `quality`, `group`, `followers`, `follows_gained`, the totals `candidacies`,
+    `impressions`, `clicks` and `merit`, and `frequency` (W_v).
+    """
+
+    def __init__(self, world: World, draws: Draws) -> None:
+        self.draws = draws
+        self.round = 0
+        """The round in progress, from 1, or else the last one finished."""
+        self.upcoming = 1
+        """The first round whose candidates are still to be found."""
+        self.consumers, self.producers = Table(world.consumers), Table(world.producers)
+        self.values: dict[str, Array] = {}
+        """Arrays that belong to the run, not to an agent."""
+        self.cache: dict[str, Any] = {}
+        """What components work out in `prepare` for the round. It is not stored."""
+        follows = world.follows or Ragged(offsets_of(np.zeros(world.consumers, int)), np.zeros(0, np.int32))
+        self.follows = FollowGraph(follows)
+        self._declare(world, follows)
+        # What the columns took over is dropped, so that a large world is not held twice.
+        self.world = replace(world, tastes=None, topics=None, quality=None, groups=None, follows=None)
+        self.relevance_range = (0.0, 1.0)
+        if world.lists is not None:
+            truth = world.lists.scores if world.lists.relevance is None else world.lists.relevance
+            self.relevance_range = (float(truth.min(initial=0)), float(truth.max(initial=0)))
+        self.has_clicks = self.relevance_range[0] >= 0 and self.relevance_range[1] <= 1
+        """False where given relevance leaves [0, 1], and so cannot be the chance of a click."""
+
+    def _declare(self, world: World, follows: Ragged) -> None:
+        consumers, producers = self.consumers, self.producers
+        for table in (consumers, producers):
+            table.declare("active", True, np.bool_)
+            table.declare("entered", 1, np.int32)
+            table.declare("left", -1, np.int32)
+            table.declare("twin", NOBODY, np.int32)
+            if world.same_nodes:
+                table["twin"] = np.arange(len(table))
+        consumers.declare("online", True, np.bool_)
+        producers.declare("posting", True, np.bool_)
+        producers.declare("group", 0, np.int32)[:] = 0 if world.groups is None else world.groups
+        for name in ("candidacies", "impressions", "clicks", "followers", "follows_gained"):
+            producers.declare(name, 0, np.int64)
+        np.add.at(producers["followers"], follows.values, 1)
+        producers.declare("merit")
+        if world.tastes is not None and world.topics is not None:
+            consumers.declare("taste", 0, np.float32, world.tastes.shape[1])[:] = world.tastes
+            producers.declare("topic", 0, np.float32, world.topics.shape[1])[:] = world.topics
+            producers.declare("quality", 0, np.float32)[:] = 0 if world.quality is None else world.quality
+
+    def stream(self, name: str) -> Stream:
+        """This round's draws for one kind of decision. `draws.stream(name)` gives ones that last."""
+        return self.draws.stream(name, self.round)
+
+    def requesting(self) -> Ints:
+        """The consumers who make a request this round."""
+        return np.flatnonzero(self.consumers["active"] & self.consumers["online"]).astype(np.int32)
+
+    def available(self) -> Bools:
+        """Which producers can be candidates this round."""
+        available: Bools = self.producers["active"] & self.producers["posting"]
+        return available
+
+    def follow(self, consumers: Ints, producers: Ints) -> Bools:
+        """Add follows, and tell which are new. Nobody follows themselves or across a departure."""
+        new: Bools = self.consumers["active"][consumers] & self.producers["active"][producers]
+        new &= self.consumers["twin"][consumers] != producers
+        new[new.copy()] = self.follows.add(consumers[new], producers[new])
+        for name in ("followers", "follows_gained"):
+            np.add.at(self.producers[name], producers[new], 1)
+        return new
+
+    def unfollow(self, consumers: Ints, producers: Ints) -> None:
+        """Remove those of these follows that exist."""
+        np.subtract.at(self.producers["followers"], producers[self.follows.remove(consumers, producers)], 1)
+
+    def add_consumers(self, count: int, **columns: Any) -> Ints:
+        """Add consumers who take part from the upcoming round, and return their rows."""
+        self.follows.grow(count)
+        return self.consumers.grow(count, entered=self.upcoming, **columns)
+
+    def add_producers(self, count: int, **columns: Any) -> Ints:
+        """Add producers who take part from the upcoming round, and return their rows."""
+        return self.producers.grow(count, entered=self.upcoming, **columns)
+
+    def remove_consumers(self, rows: Ints) -> None:
+        """These consumers leave for good, and their follows go with them."""
+        if self._leave(self.consumers, rows):
+            self.follows.prune(rows, np.ones(len(self.producers), np.bool_), self.producers["followers"])
+
+    def remove_producers(self, rows: Ints) -> None:
+        """These producers leave for good, and nobody follows them any more."""
+        if self._leave(self.producers, rows):
+            following = np.flatnonzero(self.follows.degrees)
+            self.follows.prune(following, ~self.producers["active"], self.producers["followers"])
+
+    def _leave(self, table: Table, rows: Ints) -> bool:
+        rows = rows[table["active"][rows]]
+        table["active"][rows] = False
+        table["left"][rows] = self.upcoming - 1
+        return len(rows) > 0
+
+    def require_clicks(self, what: str) -> None:
+        """Refuse a component that is driven by clicks, in a world that has none."""
+        if not self.has_clicks:
+            raise InputError(
+                f"{what} is driven by clicks, but this world's relevance leaves [0, 1] and cannot be the "
+                "chance of a click. Remove it, or give relevance between 0 and 1."
+            )
+
+    def require_tastes(self, what: str) -> None:
+        """Refuse a component that needs tastes and topics, in a world of fixed lists."""
+        if "taste" not in self.consumers:
+            raise InputError(
+                f"{what} needs tastes and topics, but this world has fixed candidate lists. "
+                "Remove it, or use a synthetic, graph or interactions world."
+            )

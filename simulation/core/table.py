@@ -1,0 +1,88 @@
+"""Named columns with one row per agent."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from simulation.core.arrays import Array, Ints
+from simulation.errors import InputError, suggest
+
+Fill = float | Callable[[Ints], Array]
+"""A column's first value: a number, or a function of the rows."""
+
+
+class Table:
+    """Columns that grow together. Rows are never removed or reused.
+
+    `table[name]` is a writable view. Fetch it anew after rows were added.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = self._capacity = size
+        self._columns: dict[str, Array] = {}
+        self._fills: dict[str, Fill] = {}
+
+    def declare(
+        self,
+        name: str,
+        fill: Fill = 0,
+        dtype: DTypeLike = np.float64,
+        width: int | None = None,
+        reset: bool = False,
+    ) -> Array:
+        """Add a column, shaped (rows,) or (rows, width). Rows added later start from `fill` too.
+
+        A column of that name and shape keeps its values, unless `reset` is true.
+        """
+        shape = (self._capacity,) if width is None else (self._capacity, width)
+        self._fills[name] = fill
+        if reset or name not in self._columns or self._columns[name].shape != shape:
+            self._columns[name] = np.zeros(shape, dtype)
+            self._fill(name, 0)
+        return self[name]
+
+    def grow(self, count: int, **values: Any) -> Ints:
+        """Add rows, with these values in the named columns, and return their numbers."""
+        first = self._size
+        self._size += count
+        if self._size > self._capacity:
+            self._capacity = self._size + self._size // 4
+            for name, column in self._columns.items():
+                self._columns[name] = np.zeros((self._capacity, *column.shape[1:]), column.dtype)
+                self._columns[name][:first] = column[:first]
+        for name in self._columns:
+            self._fill(name, first)
+        for name, value in values.items():
+            self[name][first:] = value
+        return np.arange(first, self._size, dtype=np.int32)
+
+    def load(self, columns: dict[str, Array]) -> None:
+        """Replace the contents with stored columns."""
+        self._columns = dict(columns)
+        self._size = self._capacity = len(columns["active"])
+
+    def _fill(self, name: str, first: int) -> None:
+        fill = self._fills.get(name, 0)
+        if callable(fill):
+            self[name][first:] = fill(np.arange(first, self._size, dtype=np.int32))
+        elif fill != 0:  # zeros are there already, and take no memory until they are written
+            self[name][first:] = fill
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._columns:
+            raise InputError(f"No column '{name}' was declared in setup(). {suggest(name, self._columns)}")
+        return self._columns[name][: self._size]
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        self[name][...] = values

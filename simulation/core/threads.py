@@ -1,0 +1,51 @@
+"""Running blocks side by side, with results that do not depend on the number of threads."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import get_ident
+from typing import TypeVar
+
+import numpy as np
+from loky import cpu_count
+
+from simulation.core.arrays import Ints
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class Threads:
+    """A pool whose threads end with it. By default it has one for each core."""
+
+    def __init__(self, count: int | None = None) -> None:
+        self.count = count or cpu_count()
+        self._pool = ThreadPoolExecutor(self.count)
+
+    def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+        """The function's results, in the items' order."""
+        if self.count == 1 or len(items) < 2:
+            return [function(item) for item in items]
+        return list(self._pool.map(function, items))
+
+    def __reduce__(self) -> tuple[type["Threads"], tuple[int]]:
+        return Threads, (self.count,)
+
+
+class Tally:
+    """Counts that each thread adds to on its own. They are integers, so the order cannot matter."""
+
+    def __init__(self, *shape: int) -> None:
+        self._shape = shape
+        self._parts: dict[int, Ints] = {}
+
+    def mine(self) -> Ints:
+        """The calling thread's counts."""
+        if get_ident() not in self._parts:
+            self._parts[get_ident()] = np.zeros(self._shape, np.int64)
+        return self._parts[get_ident()]
+
+    def total(self) -> Ints:
+        total = np.zeros(self._shape, np.int64)
+        for part in self._parts.values():
+            total += part
+        return total

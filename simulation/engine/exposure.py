@@ -1,0 +1,184 @@
+"""Observers of traffic, of inequality, and of exposure by source and by group."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from simulation.core.outcome import Outcome
+from simulation.core.world import ids_as_text
+from simulation.engine.observer import Columns, Observer
+from simulation.engine.round import Round
+from simulation.metrics.inequality import Distribution, gini, gini_noise_floor, ratio, relative_gini
+
+
+class Traffic(Observer):
+    """Requests, impressions, clicks and the consumers' utility."""
+
+    def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
+        candidates, seen = outcome.candidates, outcome.impressions
+        by_source = dict(zip(candidates.sources, candidates.counts.sum(axis=1).tolist(), strict=True))
+        counts = {
+            "requests": len(candidates),
+            "possible_requests": int(
+                np.searchsorted(self.state.consumers["entered"], self.state.round, "right")
+            ),
+            "candidacies": sum(by_source.values()),
+            "backfilled": by_source.get("backfill", 0),
+            "impressions": len(seen),
+            "clicks": int(outcome.clicks.sum()),
+            "relevance": float(seen.relevance.sum(dtype=float)),
+        }
+        for name, count in counts.items():
+            self.add(name, count)
+        return self._rates(counts)
+
+    def summary(self) -> dict[str, Any]:
+        names = (
+            "requests",
+            "possible_requests",
+            "candidacies",
+            "backfilled",
+            "impressions",
+            "clicks",
+            "relevance",
+        )
+        return self._rates({name: self.total(name) for name in names})
+
+    def _rates(self, counts: dict[str, Any]) -> dict[str, float]:
+        return {
+            **{
+                name: counts[name] for name in ("requests", "possible_requests", "candidacies", "impressions")
+            },
+            "clicks": counts["clicks"] if self.state.has_clicks else math.nan,
+            "follows": int(self.state.producers["followers"].sum()),
+            "utility": ratio(counts["relevance"], counts["impressions"]),
+            "utility_per_request": ratio(counts["relevance"], counts["possible_requests"]),
+            "backfill_share": ratio(counts["backfilled"], counts["candidacies"]),
+        }
+
+
+class Inequality(Observer):
+    """How unequal exposure is: in the round among those present, and in total among all who have been."""
+
+    def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
+        now = Distribution(outcome.exposure[outcome.present])
+        return {
+            "round_gini": now.gini(),
+            "round_top1_share": now.top_share(0.01),
+            "round_max_share": now.max_share(),
+            "round_gini_noise_floor": gini_noise_floor(len(outcome.impressions), now.size),
+            **self.summary(),
+        }
+
+    def summary(self) -> dict[str, Any]:
+        producers, counted = self.state.producers, self.counted
+        impressions, candidacies = producers["impressions"][:counted], producers["candidacies"][:counted]
+        totals, entered = Distribution(impressions), producers["entered"][:counted]
+        candidates, total_gini = np.count_nonzero(candidacies), totals.gini()
+        return {
+            "gini": total_gini,
+            "top1_share": totals.top_share(0.01),
+            "max_share": totals.max_share(),
+            "atkinson": totals.atkinson(),
+            "coverage": totals.coverage(),
+            "gini_noise_floor": gini_noise_floor(totals.total, counted),
+            "tenure_gini": total_gini
+            if entered[-1] == 1
+            else gini(impressions / (self.state.round + 1 - entered)),
+            "merit_gini": relative_gini(impressions, producers["merit"][:counted]),
+            "gini_among_candidates": totals.gini(among_last=int(candidates)),
+            "candidate_gini": gini(candidacies),
+            "never_candidate_share": 1 - candidates / counted,
+            "follower_gini": gini(producers["followers"][:counted][producers["active"][:counted]]),
+        }
+
+    def tables(self) -> dict[str, Columns]:
+        producers, world, counted = self.state.producers, self.state.world, self.counted
+        columns: Columns = {
+            "producer": ids_as_text(world.producer_ids, counted),
+            "group": np.array(world.group_names, object)[producers["group"][:counted]],
+        }
+        for name in (
+            "candidacies",
+            "impressions",
+            "clicks",
+            "followers",
+            "follows_gained",
+            "merit",
+            "quality",
+        ):
+            if name in producers:
+                columns[name] = producers[name][:counted]
+        if not self.state.has_clicks:
+            columns["clicks"] = np.full(counted, np.nan)
+        return {"producers": columns}
+
+
+class Sources(Observer):
+    """The funnel from candidacies to follows, by the source that found the candidate."""
+
+    def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
+        seen, candidacies = outcome.impressions, outcome.candidates.counts
+        sources, producers = candidacies.shape
+        cells = seen.sources.astype(np.intp) * producers + seen.producers
+        impressions = np.bincount(cells, minlength=candidacies.size).reshape(candidacies.shape)
+        clicks = np.bincount(seen.sources, seen.clicked, sources)
+        follows = np.bincount(seen.sources[outcome.followed], minlength=sources)
+        row: dict[str, float] = {}
+        for place, source in enumerate(outcome.candidates.sources):
+            for name, counts in (("candidacies", candidacies[place]), ("impressions", impressions[place])):
+                self.state.producers.declare(f"{name}_{source}", 0, np.int64)[:producers] += counts
+                row[f"{name}_{source}"] = int(counts.sum())
+            self.add(f"clicks_{source}", int(clicks[place]))
+            self.add(f"follows_{source}", int(follows[place]))
+        return row
+
+    def tables(self) -> dict[str, Columns]:
+        producers = self.state.producers
+        sources = [
+            name.removeprefix("total clicks_")
+            for name in self.state.values
+            if name.startswith("total clicks_")
+        ]
+        stages = ("candidacies", "impressions")
+        funnel = {
+            "source": sources,
+            **{name: [int(producers[f"{name}_{source}"].sum()) for source in sources] for name in stages},
+            "clicks": [
+                self.total(f"clicks_{source}") if self.state.has_clicks else math.nan for source in sources
+            ],
+            "follows": [self.total(f"follows_{source}") for source in sources],
+        }
+        names = [f"{name}_{source}" for name in stages for source in sources]
+        return {"sources": funnel, "producers": {name: producers[name][: self.counted] for name in names}}
+
+
+class Groups(Observer):
+    """Each group's share of exposure, beside its share of producers, of candidacies and of relevance."""
+
+    def tables(self) -> dict[str, Columns]:
+        producers, names, counted = self.state.producers, self.state.world.group_names, self.counted
+
+        def total(column: str | None) -> Any:
+            weights = None if column is None else producers[column][:counted]
+            return np.bincount(producers["group"][:counted], weights, len(names))
+
+        def share(column: str | None) -> Any:
+            return total(column) / (total(column).sum() or np.nan)
+
+        columns = {
+            "group": list(names),
+            "producers": total(None),
+            "impressions": total("impressions").astype(np.int64),
+            "exposure_share": share("impressions"),
+            "producer_share": share(None),
+            "candidacy_share": share("candidacies"),
+            "relevance_share": share("merit"),
+        }
+        return {"groups": columns}
+
+    def summary(self) -> dict[str, Any]:
+        groups = self.tables()["groups"]
+        gap = np.abs(groups["exposure_share"] - groups["producer_share"]).sum() / 2
+        return {"group_gap": float(gap) if len(groups["group"]) > 1 else math.nan}

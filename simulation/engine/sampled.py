@@ -1,0 +1,66 @@
+"""What is measured on each round's sample of requests."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simulation.core.arrays import Floats
+from simulation.core.block import Block
+from simulation.core.outcome import Outcome
+from simulation.engine.observer import Observer
+from simulation.engine.round import Round
+from simulation.engine.server import Server
+from simulation.metrics.inequality import ratio
+
+REPEATS = 4
+"""How often each sampled request is ranked. Any number from 2 gives an unbiased estimate."""
+
+
+class Sampled(Observer):
+    """The policy's own figures, and expected-exposure disparity within a request (Diaz et al. 2020).
+
+    Disparity is the sum of a request's squared expected exposures, scaled so that a shuffle gives 0 and
+    any fixed order 1.
+    """
+
+    def inspect(self, served: Round, outcome: Outcome) -> dict[str, float]:
+        server, figures = served.server, defaultdict(list)
+        excess = room = 0.0
+        for block in served.sample:
+            for name, values in served.policy.measure(server.platform, block).items():
+                figures[name].append(values)
+            weights = server.config.attention.weights(self.state, block.consumers, server.slots(block))
+            if weights is None:
+                self.state.values["attention varies"] = np.array(True)
+            else:
+                block_excess, block_room = _disparity(server, block, weights)
+                excess, room = excess + block_excess, room + block_room
+        # Rounds weigh by their requests, however large their samples are.
+        stands_for = len(served.candidates) / max(1, sum(len(block.consumers) for block in served.sample))
+        self.add("disparity excess", excess * stands_for)
+        self.add("disparity room", room * stands_for)
+        row = {
+            name: float(np.concatenate(parts).mean() if np.ndim(parts[0]) else parts[0])
+            for name, parts in figures.items()
+        }
+        return {"request_disparity": ratio(excess, room), **row}
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "request_disparity": ratio(self.total("disparity excess"), self.total("disparity room")),
+            "fixed_attention": "attention varies" not in self.state.values,
+        }
+
+
+def _disparity(server: Server, block: Block, weights: Floats) -> tuple[float, float]:
+    """Summed over the block: squared expected exposure above a shuffle's, and a fixed order's above it."""
+    weights = weights * (np.arange(weights.shape[1]) < block.lengths[:, None])
+    exposure = np.zeros((len(weights), block.producers.shape[1] + 1))
+    for repeat in range(1, REPEATS + 1):
+        exposure[np.arange(len(weights))[:, None], server.rank(replace(block, repeat=repeat))] += weights
+    fixed, shuffled = (weights**2).sum(axis=1), weights.sum(axis=1) ** 2 / block.lengths
+    # Products of different rankings' exposures estimate the square without the bias of a ranking's own.
+    squared = ((exposure**2).sum(axis=1) - REPEATS * fixed) / (REPEATS * (REPEATS - 1))
+    return float((squared - shuffled).sum()), float((fixed - shuffled).sum())

@@ -1,0 +1,90 @@
+"""The second stage on a block of requests: scores, a ranking, and a consumer who browses it."""
+
+import numpy as np
+
+from simulation.core.arrays import Floats, Ints, pick
+from simulation.core.block import Block, Platform
+from simulation.core.candidates import Candidates
+from simulation.core.outcome import Impressions, Slates
+from simulation.core.state import State
+from simulation.core.truth import true_relevance
+from simulation.policies.ranking import rank
+from simulation.scenario import Scenario
+
+
+class Server:
+    """Works on any block of one round's requests, down to a single one. It only reads the state."""
+
+    def __init__(self, config: Scenario, state: State, candidates: Candidates) -> None:
+        self.config, self.state, self.candidates = config, state, candidates
+        self.platform = Platform(state)
+
+    def score(self, requests: Ints) -> tuple[Block, Floats]:
+        """The block that the policy sees, and the true relevance that it does not."""
+        state, candidates = self.state, self.candidates
+        consumers, producers = (
+            candidates.consumers[requests],
+            candidates.padded(candidates.producers, requests),
+        )
+        if candidates.scores is None:
+            truth = true_relevance(state, consumers, producers)
+            for rule in self.config.feedback:
+                if (adjusted := rule.adjust(state, consumers, producers, truth)) is not truth:
+                    truth = (
+                        rule.checked("adjust", adjusted, truth.shape)
+                        .clip(0, 1)
+                        .astype(np.float32, copy=False)
+                    )
+            known = truth
+        else:
+            known = candidates.padded(candidates.scores, requests)
+            truth = (
+                known if candidates.relevance is None else candidates.padded(candidates.relevance, requests)
+            )
+        # A policy that wrote into its scores would otherwise change the truth.
+        truth.flags.writeable = known.flags.writeable = producers.flags.writeable = False
+        relevance = self.config.relevance
+        if (scores := relevance.estimate(state, consumers, producers, known)) is not known:
+            scores = np.ascontiguousarray(relevance.checked("estimate", scores, known.shape), known.dtype)
+        return Block(self.platform, consumers, producers, candidates.lengths[requests], scores), truth
+
+    def slots(self, block: Block) -> int:
+        """The length of the block's longest slate."""
+        return min(self.config.attention.slate, block.producers.shape[1])
+
+    def reach(self, block: Block) -> Ints:
+        """How many slots each of the block's consumers can get to."""
+        attention = self.config.attention
+        reach = attention.reach(self.state, block.consumers)
+        return attention.checked("reach", reach, block.consumers.shape, "integers")
+
+    def rank(self, block: Block, depths: Ints | None = None) -> Ints:
+        """Positions in each set, best first, shaped (requests, slots): whole slates, or down to `depths`."""
+        return rank(self.config.policy, block, block.lengths if depths is None else depths, self.slots(block))
+
+    def browse(self, requests: Ints, block: Block, truth: Floats, positions: Ints) -> Impressions:
+        """What consumers examine and click on slates that hold these positions, already cut to their reach."""
+        state, attention = self.state, self.config.attention
+        producers, relevance, filled = (
+            pick(block.producers, positions),
+            pick(truth, positions),
+            positions >= 0,
+        )
+        would_click = state.stream("click").uniform(block.consumers, producers) < relevance
+        would_click &= state.has_clicks
+        examined = attention.examine(
+            state, Slates(block.consumers, producers, filled, relevance, would_click)
+        )
+        examined = attention.checked("examine", examined, positions.shape, "booleans") & (positions >= 0)
+        cells = np.flatnonzero(examined)
+        rows = cells // positions.shape[1]
+        seen_positions = positions.take(cells)
+        return Impressions(
+            consumers=block.consumers.take(rows),
+            producers=producers.take(cells),
+            slots=(cells - rows * positions.shape[1]).astype(np.int32),
+            positions=seen_positions,
+            sources=self.candidates.source_of(requests.take(rows), seen_positions),
+            relevance=relevance.take(cells),
+            clicked=would_click.take(cells),
+        )

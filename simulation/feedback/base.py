@@ -1,0 +1,23 @@
+"""The base class of feedback rules."""
+
+from simulation.core.arrays import Floats, Ints
+from simulation.core.component import Component
+from simulation.core.outcome import Outcome
+from simulation.core.state import State
+
+
+class Feedback(Component):
+    """Changes the world in answer to what was seen. Rules run in the order in which they are listed."""
+
+    def setup(self, state: State) -> None:
+        """Declare columns, or refuse the world. It runs before the first round that uses this component."""
+
+    def prepare(self, state: State) -> None:
+        """Act before the round's candidates are found, say on who is `online` or `posting`."""
+
+    def adjust(self, state: State, consumers: Ints, producers: Ints, relevance: Floats) -> Floats:
+        """True relevance as this rule changes it, shaped (consumers, candidates). Only read the state."""
+        return relevance
+
+    def apply(self, state: State, outcome: Outcome) -> None:
+        """React, once every consumer has browsed."""

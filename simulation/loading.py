@@ -1,0 +1,89 @@
+"""Finding and reading scenario files."""
+
+import tomllib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from simulation.core.overrides import overridden
+from simulation.errors import InputError, suggest
+from simulation.scenario import Scenario
+from simulation.sweep import apply_overrides
+
+LARGEST_FILE = 10_000_000
+
+
+def bundled() -> dict[str, Path]:
+    """The bundled scenario files, by name."""
+    folder = Path(__file__).parents[1] / "scenarios"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find(name_or_path: str | PathLike[str]) -> Path:
+    """The file that a path or a bundled name means."""
+    path = Path(name_or_path).expanduser()
+    if path.is_file():
+        return path
+    if str(name_or_path) in bundled():
+        return bundled()[str(name_or_path)]
+    nearby = [str(other) for other in path.parent.glob("*.toml")]
+    raise InputError(
+        f"{name_or_path}: there is no such file or bundled scenario. {suggest(str(path), [*bundled(), *nearby])}"
+    )
+
+
+def load_scenario(name_or_path: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Scenario:
+    """Read and check a scenario file or a bundled scenario.
+
+    `overrides` maps dotted keys, such as `policy.alpha`, to new values. One that names a swept key fixes
+    it. A file that it names is looked for in the current folder first.
+    """
+    path = find(name_or_path)
+    data = {"name": path.stem, **_read(path)}
+    folder = path.resolve().parent
+    changes = {key: _from_here(key, value, folder) for key, value in (overrides or {}).items()}
+    plain = {key: value for key, value in changes.items() if key.split(".")[0] != "sweep"}
+    try:
+        sweep = changes["sweep"] if "sweep" in changes else data.get("sweep")
+        data = overridden(Scenario, data, plain, folder)
+        data["sweep"] = (
+            apply_overrides(sweep or {}, changes) or None if isinstance(sweep, dict | None) else sweep
+        )
+    except InputError as error:
+        raise InputError(f"{name_or_path}: {error}") from None
+    return Scenario.parse(data, folder, str(name_or_path))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(
+                f"{path}: over {LARGEST_FILE:,} bytes is too large for a scenario. Give a TOML file."
+            )
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path}: this is not valid TOML: {error}. Check that place: text needs straight quotes, decimals "
+            "a point, and a Windows path 'single quotes'."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be read ({error.strerror}). Check its permissions.") from None
+    if not data:
+        raise InputError(f"{path}: the file has no settings. `exposim new FILE` writes one to start from.")
+    return data
+
+
+def _from_here(key: str, value: Any, folder: Path) -> Any:
+    """The value, with a file that it names in the current folder made absolute."""
+    if isinstance(value, dict):
+        return {inner: _from_here(f"{key}.{inner}", item, folder) for inner, item in value.items()}
+    if not isinstance(value, str | Path) or folder == Path.cwd().resolve():
+        return value
+    file, colon, name = str(value).rpartition(".py:")
+    if colon and Path(f"{file}.py").is_file():
+        return f"{Path(f'{file}.py').resolve()}:{name}"
+    is_input = key.startswith("world.") and not key.endswith(".kind") and ".columns" not in key
+    return str(Path(value).resolve()) if is_input and Path(value).is_file() else value

@@ -1,0 +1,147 @@
+"""The simulator as a Mesa model."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mesa
+import numpy as np
+
+from simulation.agents import Consumer, Producer, RowAgent
+from simulation.core.arrays import Ints
+from simulation.core.world import ids_as_text
+from simulation.engine.network import to_networkx
+from simulation.engine.run import Run
+from simulation.loading import load_scenario
+from simulation.scenario import Scenario
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+
+class FeedModel(mesa.Model):  # type: ignore[misc]
+    """A two-stage recommender, in which one step is one request from every active consumer.
+
+    Agents are made when they are first asked for. If `consumer_class` or `producer_class` has its own
+    `step()`, those agents are stepped each round. A `[sweep]` is ignored: this is a single run.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario | str | PathLike[str],
+        *,
+        consumer_class: type[Consumer] = Consumer,
+        producer_class: type[Producer] = Producer,
+        replicate: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+        self.engine = Run(scenario, replicate=replicate, threads=threads)
+        self.state = self.engine.state
+        super().__init__(rng=self.state.draws.stream("mesa").key)
+        self._classes: dict[str, type[RowAgent]] = {"consumers": consumer_class, "producers": producer_class}
+        self._made: dict[str, dict[int, RowAgent]] = {"consumers": {}, "producers": {}}
+        self._ids: dict[str, list[str]] = {"consumers": [], "producers": []}
+        self._in_step_with: tuple[int, ...] | None = None
+
+    @property
+    def config(self) -> Scenario:
+        """The settings in force, which interventions change."""
+        return self.engine.config
+
+    @property
+    def round(self) -> int:
+        """The round in progress, from 1, or else the last one finished."""
+        return self.state.round
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The last round's row of the `rounds` table."""
+        return self.engine.recorder.latest
+
+    def step(self) -> None:
+        """Serve every active consumer one slate, then let the world react."""
+        consumers_step = self._classes["consumers"].step is not Consumer.step
+        producers_step = self._classes["producers"].step is not Producer.step
+        self.engine.step(
+            self._step_consumers if consumers_step else None, self._step_producers if producers_step else None
+        )
+        self.running = self.engine.ended is None
+
+    def _step_consumers(self, rows: Ints) -> None:
+        mesa.agent.AgentSet(self.agents_at("consumers", rows), random=self.random).do("step")
+
+    def _step_producers(self) -> None:
+        rows = np.flatnonzero(self.state.producers["active"])
+        mesa.agent.AgentSet(self.agents_at("producers", rows), random=self.random).do("step")
+
+    def tables(self) -> dict[str, "pd.DataFrame"]:
+        """The results so far: `runs`, `rounds`, `producers` and the rest."""
+        return {name: table.to_pandas() for name, table in self.engine.tables().items()}
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """The follow graph as it stands, with an edge from each follower to the one followed."""
+        return to_networkx(self.state)
+
+    def save_checkpoint(self, folder: str | PathLike[str]) -> None:
+        """Store the run between rounds. Attributes that a subclass keeps on its own agents are not stored."""
+        self.engine.save(Path(folder))
+
+    def load_checkpoint(self, folder: str | PathLike[str]) -> None:
+        """Go on from a checkpoint of the same scenario, in place of starting."""
+        self.engine.restore(Path(folder))
+        self.running = self.engine.ended is None
+
+    @property
+    def agents(self) -> mesa.agent.AgentSet:
+        """The consumers and producers who are in the world."""
+        self._register()
+        return super().agents
+
+    @property
+    def agents_by_type(self) -> dict[type, mesa.agent.AgentSet]:
+        self._register()
+        return super().agents_by_type  # type: ignore[no-any-return]
+
+    @property
+    def agent_types(self) -> list[type]:
+        self._register()
+        return super().agent_types  # type: ignore[no-any-return]
+
+    def remove_all_agents(self) -> None:
+        self._register()
+        super().remove_all_agents()
+
+    def agents_at(self, side: str, rows: Ints) -> list[Any]:
+        """The agents of these rows of `consumers` or `producers`."""
+        made = self._made[side]
+        if len(made) < len(getattr(self.state, side)):
+            self._register()
+        return [made[row] for row in rows.tolist()]
+
+    def id_of(self, agent: RowAgent) -> str:
+        """The user's own id for an agent."""
+        if agent.row >= len(self._ids[agent.side]):
+            given = getattr(self.state.world, f"{agent.side[:-1]}_ids")
+            self._ids[agent.side] = ids_as_text(given, len(getattr(self.state, agent.side)))
+        return self._ids[agent.side][agent.row]
+
+    def _register(self) -> None:
+        """Make agents for new rows, and take those who have left off Mesa's register."""
+        tables = {side: getattr(self.state, side) for side in self._made}
+        counts = tuple(
+            n for table in tables.values() for n in (len(table), np.count_nonzero(table["active"]))
+        )
+        if counts == self._in_step_with:
+            return
+        self._in_step_with = counts
+        for side, table in tables.items():
+            made = self._made[side]
+            for row in range(len(made), len(table)):
+                made[row] = self._classes[side](self, row)
+            for row in np.flatnonzero(~table["active"]).tolist():
+                if made[row] in super().agents:
+                    self.deregister_agent(made[row])
+        # Mesa 3.3 keeps a counter per model for good, and with it the model.
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)

@@ -1,0 +1,59 @@
+"""The base classes of ranking policies."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from simulation.core.arrays import Floats
+from simulation.core.block import Block, Platform, Wave
+from simulation.core.component import Component
+from simulation.policies.frequency import Ema, Frequency
+
+
+class Policy(Component):
+    """Orders each candidate set. It sees scores and the platform's records, never the truth."""
+
+    default_kind = "pl_icf"
+    frequency: Frequency = Field(Ema(), description="How W_v follows the candidate counts over time.")
+
+    def setup(self, platform: Platform) -> None:
+        """Declare columns. It runs before the first round that uses this component."""
+
+    def prepare(self, platform: Platform, sample: list[Block]) -> None:
+        """Get ready for a round. W_v is known, and `sample` holds some of the round's requests."""
+
+    @abstractmethod
+    def keys(self, block: Block) -> Floats:
+        """One number per candidate, shaped like `block.scores`. The highest goes first.
+
+        A seeded draw breaks ties. Blocks run side by side: only read the block and the platform.
+        """
+
+    def wave_count(self, requests: int) -> int:
+        """Into how many parts a round's requests are split, with `observe` called after each."""
+        return 1
+
+    def credit(self, block: Block) -> Floats | None:
+        """What each candidacy earns, between 0 and 1. `Wave.credit` holds the sums."""
+        return None
+
+    def observe(self, platform: Platform, wave: Wave) -> None:
+        """Learn from the requests that were just served."""
+
+    def measure(self, platform: Platform, block: Block) -> dict[str, Floats | float]:
+        """Columns for the `rounds` table: a number, or one per request, which is averaged over a sample."""
+        return {}
+
+
+class SamplingPolicy(Policy):
+    """Draws a ranking without replacement, each next producer in proportion to a weight (Plackett-Luce)."""
+
+    @abstractmethod
+    def log_weights(self, block: Block) -> Floats:
+        """One log-weight per candidate, shaped like `block.scores`."""
+
+    def keys(self, block: Block) -> Floats:
+        # Sorting log-weights plus Gumbel noise has exactly that law, and cannot underflow.
+        log_weights = self.checked("log_weights", self.log_weights(block), block.scores.shape)
+        keys: Floats = log_weights + block.stream("ranking").gumbel(block.consumers, block.producers)
+        return keys

@@ -1,0 +1,69 @@
+"""Candidate frequency W_v over time. Every kind counts the current round."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from simulation.core.arrays import Floats
+from simulation.core.block import Platform
+from simulation.core.component import Component
+
+
+class Frequency(Component):
+    """Turns each round's candidacy counts into W_v."""
+
+    default_kind = "ema"
+
+    @abstractmethod
+    def update(self, platform: Platform, counts: Floats) -> Floats:
+        """Each producer's W_v, given this round's counts, scaled to round 1's number of requests."""
+
+
+class Ema(Frequency):
+    """An exponentially weighted mean of the per-round count, since the producer's entry."""
+
+    kind: str = "ema"
+    half_life: float = Field(5.0, gt=0, description="Rounds after which a round's count weighs half.")
+
+    def update(self, platform: Platform, counts: Floats) -> Floats:
+        total, weight = platform.declare("ema_total"), platform.declare("ema_weight")
+        for column, gain in ((total, counts), (weight, 1)):
+            column *= 0.5 ** (1 / self.half_life)
+            column += gain
+        mean: Floats = total / weight
+        return mean
+
+
+class ThisRound(Frequency):
+    """This round's count."""
+
+    kind: str = "round"
+
+    def update(self, platform: Platform, counts: Floats) -> Floats:
+        return counts
+
+
+class Window(Frequency):
+    """The mean count over the last rounds, or since the producer's entry if that is later."""
+
+    kind: str = "window"
+    rounds: int = Field(10, ge=1, le=10_000, description="How many rounds count.")
+
+    def update(self, platform: Platform, counts: Floats) -> Floats:
+        recent = platform.declare(f"window_{self.rounds}", width=self.rounds)
+        age = platform.declare(f"window_{self.rounds}_age")
+        recent[:, platform.round % self.rounds] = counts
+        age += age < self.rounds
+        mean: Floats = recent.sum(axis=1) / age
+        return mean
+
+
+class Total(Frequency):
+    """The running total. It grows without bound, so PL-ICF's correction fades."""
+
+    kind: str = "total"
+
+    def update(self, platform: Platform, counts: Floats) -> Floats:
+        total = platform.declare("frequency_total")
+        total += counts
+        return total

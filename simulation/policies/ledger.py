@@ -1,0 +1,123 @@
+"""The base of policies that steer by the exposure that each producer has had."""
+
+from abc import abstractmethod
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from simulation.core.arrays import Floats, Ints
+from simulation.core.block import Block, Platform, Wave
+from simulation.errors import InputError
+from simulation.policies.base import Policy
+from simulation.policies.scale import scale_of
+
+LARGEST_GAIN = 1e30
+_LEAST_DUE = 1e-4
+"""The least that anyone is due, as a share of the mean, so that a merit of 0 divides nothing."""
+
+
+class Accounts(NamedTuple):
+    """What the producers in the world, or their groups, have had and deserved. One entry each."""
+
+    shown: Floats
+    """Impressions."""
+    due: Floats
+    """Above 0. Summed over the requests since entry: 1 for an equal target, or else the merit earned."""
+    requests: float
+    owners: Ints
+    """The account of each producer in the world."""
+
+    @property
+    def levels(self) -> Floats:
+        """Impressions for what is due, where 1 is a fair share. All are 1 before anyone is seen."""
+        if not self.shown.any():
+            return np.ones(len(self.shown))
+        levels: Floats = self.shown / self.shown.sum() / (self.due / self.due.sum())
+        return levels
+
+
+def merit_of(block: Block) -> Floats:
+    """Each candidate's score, with nothing for a negative one.
+
+    Where nearly all are negative, as logarithms are, they count from the lowest instead.
+    """
+    scale = scale_of(block.platform)
+    merit: Floats = np.maximum(block.scores if scale.high > 0 else block.scores - scale.lowest, 0)
+    return merit
+
+
+class LedgerPolicy(Policy):
+    """Sorts by score less a price, which it sets anew from the accounts after each wave of requests."""
+
+    target: Literal["equal", "merit"] = Field(
+        "equal", description="Aims at equal exposure, or at exposure in proportion to summed scores."
+    )
+    by: Literal["producer", "group"] = Field("producer", description="Whose exposure counts.")
+    waves: int = Field(20, ge=1, le=10_000, description="How many times a round it learns what was seen.")
+
+    @abstractmethod
+    def prices(self, platform: Platform, accounts: Accounts) -> Floats:
+        """What is taken off the scores, for each account."""
+
+    def memory(self, wave: Wave) -> float:
+        """The share of the accounts that outlasts a wave."""
+        return 1.0
+
+    def setup(self, platform: Platform) -> None:
+        if self.by == "group" and platform.groups < 2:
+            raise InputError(
+                'policy.by = "group" needs two or more producer groups. Give producers groups, or remove it.'
+            )
+        for name in ("shown", "due"):
+            platform.declare(self._own(name))
+        platform.declare("price")
+        platform.values.setdefault(self._own("requests"), np.array(0.0))
+
+    def prepare(self, platform: Platform, sample: list[Block]) -> None:
+        self._reprice(platform)
+
+    def keys(self, block: Block) -> Floats:
+        prices = block.column("price")
+        return np.subtract(block.scores, prices, out=prices)
+
+    def wave_count(self, requests: int) -> int:
+        return self.waves
+
+    def credit(self, block: Block) -> Floats | None:
+        if self.target == "equal":
+            return None
+        credit = merit_of(block)
+        credit /= self.credit_unit(block.platform)
+        return np.minimum(credit, 1, out=credit)
+
+    def credit_unit(self, platform: Platform) -> float:
+        """The merit that a credit of 1 stands for: far above any usual score."""
+        scale = scale_of(platform)
+        return 1e4 * (max(scale.high, 0) + scale.spread)
+
+    def observe(self, platform: Platform, wave: Wave) -> None:
+        due = wave.requests if self.target == "equal" else wave.credit * self.credit_unit(platform)
+        kept = self.memory(wave)
+        for name, gain in (("shown", wave.impressions), ("due", due)):
+            column = platform[self._own(name)]
+            column *= kept
+            column += gain
+        requests = self._own("requests")
+        platform.values[requests] = np.asarray(kept * platform.values[requests] + wave.requests)
+        self._reprice(platform)
+
+    def _reprice(self, platform: Platform) -> None:
+        present = np.flatnonzero(platform["active"])
+        shown, due = platform[self._own("shown")][present], platform[self._own("due")][present]
+        owners = np.arange(len(present))
+        if self.by == "group":
+            owners = np.unique_inverse(platform["group"][present]).inverse_indices
+            shown, due = np.bincount(owners, shown), np.bincount(owners, due)
+        due = np.maximum(due, _LEAST_DUE * due.mean() or 1.0)
+        accounts = Accounts(shown, due, float(platform.values[self._own("requests")]), owners)
+        platform["price"][present] = self.prices(platform, accounts).take(owners)
+
+    def _own(self, name: str) -> str:
+        """Accounts go on when an intervention retunes the policy, and start anew for another aim."""
+        return f"{self.label} {self.target} {name}"

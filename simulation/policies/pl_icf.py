@@ -1,0 +1,117 @@
+"""Plackett-Luce with inverse candidate frequency weights (Bower et al. 2022)."""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from simulation.core.arrays import Floats
+from simulation.core.block import Block, Platform
+from simulation.core.settings import key_error
+from simulation.errors import InputError
+from simulation.policies.base import SamplingPolicy
+from simulation.policies.scale import scale_of
+from simulation.policies.simple import DEFAULT_SHARPNESS, LARGEST_BETA
+
+
+class PlIcf(SamplingPolicy):
+    """Samples in proportion to alpha * exp(beta * score) + 1 / (W_v + alpha) (Bower et al. 2022)."""
+
+    kind: str = "pl_icf"
+    alpha: float | None = Field(
+        None,
+        ge=0,
+        description="The weight of relevance. By default, exp(-beta * crossover) / (mean W in round 1).",
+    )
+    beta: float | None = Field(
+        None,
+        ge=0,
+        le=LARGEST_BETA,
+        description="How sharply scores count. By default, 4 over their standard deviation in round 1.",
+    )
+    beta_per_alpha: float | None = Field(None, ge=0, description="Sets beta to this multiple of alpha.")
+    crossover: float | None = Field(
+        None,
+        description="The score at which the two terms weigh the same, in place of alpha. "
+        "By default, the score that a tenth of round 1's candidacies exceed.",
+    )
+    by: Literal["producer", "group"] = Field(
+        "producer", description="Whose candidacies W counts: the producer's own or their group's."
+    )
+    per_member: bool = Field(False, description="Divides a group's W by its number of producers.")
+
+    @model_validator(mode="after")
+    def _check_keys_agree(self) -> Self:
+        if self.alpha is not None and self.crossover is not None:
+            raise key_error("crossover", "only serves to choose alpha, which is given too. Remove one.")
+        if self.beta_per_alpha is not None:
+            if self.alpha is None or self.beta is not None:
+                raise key_error("beta_per_alpha", "sets beta from alpha. Give alpha, and leave beta out.")
+            if self.alpha * self.beta_per_alpha > LARGEST_BETA:
+                raise key_error("beta_per_alpha", f"makes beta larger than {LARGEST_BETA}. Lower it.")
+        if self.per_member and self.by != "group":
+            raise key_error("per_member", 'only applies to groups. Add by = "group", or remove it.')
+        return self
+
+    def setup(self, platform: Platform) -> None:
+        if self.by == "group" and platform.groups < 2:
+            raise InputError(
+                'policy.by = "group" needs at least two producer groups. Give the producers groups, or remove it.'
+            )
+
+    def prepare(self, platform: Platform, sample: list[Block]) -> None:
+        frequency = self._frequency(platform)
+        typical = platform.values.setdefault(
+            f"mean frequency {self.by} {self.per_member}", np.array(frequency[frequency > 0].mean())
+        )
+        scale = scale_of(platform)
+        beta = DEFAULT_SHARPNESS / scale.spread if self.beta is None else self.beta
+        if self.alpha is None:
+            # The first term is exp(beta * (score - crossover)) / typical, which cannot underflow as alpha can.
+            origin, level = scale.high if self.crossover is None else self.crossover, -math.log(typical)
+            # Negative scores count from the lowest. From 0, alpha would be huge and swamp W in W + alpha.
+            alpha = math.exp(level - beta * max(origin - min(scale.lowest, 0), 0))
+        else:
+            alpha = self.alpha
+            origin, level = 0, math.log(alpha) if alpha else -math.inf
+            beta = beta if self.beta_per_alpha is None else self.beta_per_alpha * alpha
+        platform.values["pl_icf"] = np.array([alpha, beta, origin, level])
+        with np.errstate(divide="ignore"):
+            platform.declare("log_rarity")[:] = -np.log(frequency + alpha)
+
+    def _frequency(self, platform: Platform) -> Floats:
+        frequency: Floats = platform["frequency"] * platform["active"]
+        if self.by == "producer":
+            return frequency
+        group = platform["group"]
+        totals = np.bincount(group, frequency)
+        if self.per_member:
+            totals = totals / np.maximum(np.bincount(group, platform["active"]), 1)
+        return totals[group] * platform["active"]  # type: ignore[no-any-return]
+
+    def _log_terms(self, block: Block) -> tuple[Floats, Floats]:
+        _, beta, origin, level = block.platform.values["pl_icf"].tolist()
+        relevance = block.scores - origin
+        with np.errstate(over="ignore"):
+            relevance *= beta if level > -math.inf else 0
+        relevance += level
+        return relevance, block.column("log_rarity")
+
+    def log_weights(self, block: Block) -> Floats:
+        # This is logaddexp, spelled out in place because NumPy's own is several times slower.
+        relevance, rarity = self._log_terms(block)
+        larger = np.maximum(relevance, rarity)
+        gap = np.minimum(relevance, rarity, out=relevance)
+        gap -= larger
+        np.exp(gap, out=gap)
+        gap += 1
+        larger += np.log(gap, out=gap)
+        return larger
+
+    def measure(self, platform: Platform, block: Block) -> dict[str, Floats | float]:
+        alpha, beta, *_ = platform.values["pl_icf"].tolist()
+        terms = np.where(block.mask, np.stack(self._log_terms(block)), -np.inf)
+        with np.errstate(invalid="ignore"):
+            relevance, rarity = np.exp(terms - terms.max(axis=(0, 2), keepdims=True)).sum(axis=2)
+        return {"alpha": alpha, "beta": beta, "icf_share": rarity / (relevance + rarity)}

@@ -1,0 +1,96 @@
+"""Published policies that steer by past exposure."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from simulation.core.arrays import Floats
+from simulation.core.block import Block, Platform
+from simulation.policies.ledger import LARGEST_GAIN, Accounts, LedgerPolicy, merit_of
+from simulation.policies.scale import scale_of
+
+_TARGET = LedgerPolicy.model_fields["target"].description
+
+
+class Fairco(LedgerPolicy):
+    """Sorts by score + gain * (the highest ratio - the producer's) (Morik et al. 2020).
+
+    A ratio is summed impressions over mean merit per request, so the pull grows while a gap lasts.
+    """
+
+    kind: str = "fairco"
+    target: Literal["equal", "merit"] = Field("merit", description=_TARGET)
+    gain: float | None = Field(
+        None,
+        ge=0,
+        le=LARGEST_GAIN,
+        description="The paper's lambda. By default, a round's fair share of impressions costs a tenth "
+        "of the scores' standard deviation.",
+    )
+
+    def prices(self, platform: Platform, accounts: Accounts) -> Floats:
+        # Counting from the pooled ratio instead of the highest gives the same order with less rounding.
+        excess = (accounts.levels - 1) * accounts.requests
+        if self.gain is None:
+            return 0.1 * scale_of(platform).spread * excess / float(platform.values["first requests"])
+        return self.gain * excess * float(accounts.shown.sum() / accounts.due.sum())
+
+
+class AmortizedAttention(LedgerPolicy):
+    """Sorts by share of the set's relevance + gain * (summed relevance - attention) (Biega et al. 2018).
+
+    Relevance and attention each add up to 1 per request. A gain of 1 is the paper's best assignment with
+    no floor on utility, and a lower gain stands in for that floor.
+    """
+
+    kind: str = "amortized_attention"
+    target: Literal["equal", "merit"] = Field("merit", description=_TARGET)
+    gain: float = Field(1.0, ge=0, le=LARGEST_GAIN, description="The weight of the past. 0 is the sort.")
+
+    def keys(self, block: Block) -> Floats:
+        # Multiplied through by the set's total, which keeps the order of scores that have no merit.
+        keys: Floats = block.scores - block.column("price") * _totals(merit_of(block), block)
+        return keys
+
+    def credit(self, block: Block) -> Floats | None:
+        if self.target == "equal":
+            return None
+        merit = merit_of(block)
+        merit /= _totals(merit, block)
+        return merit
+
+    def credit_unit(self, platform: Platform) -> float:
+        return 1.0
+
+    def prices(self, platform: Platform, accounts: Accounts) -> Floats:
+        relevance = accounts.requests * accounts.due / accounts.due.sum()
+        prices: Floats = self.gain * relevance * (accounts.levels - 1)
+        return prices
+
+
+def _totals(merit: Floats, block: Block) -> Floats:
+    """Each set's summed merit, shaped (consumers, 1), or the scores' spread where it has none."""
+    totals = (merit * block.mask).cumsum(axis=1)[:, -1:]
+    return np.where(totals > 0, totals, scale_of(block.platform).spread).astype(merit.dtype)
+
+
+class OnlineFrankWolfe(LedgerPolicy):
+    """Sorts by score + the slope of a concave welfare of exposure (Usunier, Do and Dohmatob 2022).
+
+    The welfare is log(eta + e), with e in fair shares, so the bonus is gain / (eta + e).
+    """
+
+    kind: str = "online_frank_wolfe"
+    gain: float | None = Field(
+        None,
+        ge=0,
+        le=LARGEST_GAIN,
+        description="The paper's beta over the impressions per request. By default, 4 times the scores' "
+        "standard deviation.",
+    )
+    eta: float = Field(1.0, ge=1e-6, le=1e6, description="In fair shares. Less favours the least seen more.")
+
+    def prices(self, platform: Platform, accounts: Accounts) -> Floats:
+        gain = 4 * scale_of(platform).spread if self.gain is None else self.gain
+        return gain / (self.eta + 1) - gain / (self.eta + accounts.levels)

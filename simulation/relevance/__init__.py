@@ -1,0 +1,5 @@
+"""The platform's estimate of relevance."""
+
+from simulation.core.plugins import import_modules
+
+import_modules(__name__, __path__)

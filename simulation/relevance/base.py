@@ -1,0 +1,27 @@
+"""The base class of relevance estimates."""
+
+from abc import abstractmethod
+
+from simulation.core.arrays import Floats, Ints
+from simulation.core.component import Component
+from simulation.core.outcome import Outcome
+from simulation.core.state import State
+
+
+class Relevance(Component):
+    """The platform's estimate of true relevance, which is all that a policy sees of it."""
+
+    default_kind = "oracle"
+
+    def setup(self, state: State) -> None:
+        """Declare columns, or refuse the world. It runs before the first round that uses this component."""
+
+    @abstractmethod
+    def estimate(self, state: State, consumers: Ints, producers: Ints, known: Floats) -> Floats:
+        """A score for each of `producers`, shaped (consumers, candidates).
+
+        `known` is the truth or, with fixed lists, their scores. Only read it, and the state.
+        """
+
+    def observe(self, state: State, outcome: Outcome) -> None:
+        """Learn from a round, after the feedback rules have run."""

@@ -1,0 +1,26 @@
+"""Estimates that start from the truth."""
+
+from pydantic import Field
+
+from simulation.core.arrays import Floats, Ints
+from simulation.core.state import State
+from simulation.relevance.base import Relevance
+
+
+class Oracle(Relevance):
+    """The platform knows true relevance. With fixed lists, it uses their scores."""
+
+    kind: str = "oracle"
+
+    def estimate(self, state: State, consumers: Ints, producers: Ints, known: Floats) -> Floats:
+        return known
+
+
+class Noisy(Relevance):
+    """The oracle plus a normal error that stays with each pair, so that a near tie has a lasting winner."""
+
+    kind: str = "noisy"
+    noise: float = Field(0.1, ge=0, le=1e30, description="The error's standard deviation.")
+
+    def estimate(self, state: State, consumers: Ints, producers: Ints, known: Floats) -> Floats:
+        return known + self.noise * state.draws.stream("noisy").normal(consumers, producers)

@@ -1,0 +1,122 @@
+"""A scenario: every setting of a run, or of a sweep of runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+
+from simulation.attention.base import Attention
+from simulation.attention.cascade import Cascade
+from simulation.candidates.generator import Generator
+from simulation.core.component import check_distinct
+from simulation.core.overrides import overridden
+from simulation.core.settings import Settings, folder_of, key_error
+from simulation.errors import InputError, suggest
+from simulation.feedback.base import Feedback
+from simulation.policies.base import Policy
+from simulation.policies.pl_icf import PlIcf
+from simulation.relevance.base import Relevance
+from simulation.relevance.known import Oracle
+from simulation.worlds.base import WorldBuilder
+from simulation.worlds.synthetic import Synthetic
+
+MOST_ROUNDS = 10_000_000
+CHANGEABLE = ("candidates", "relevance", "policy", "attention", "feedback")
+"""The tables that an intervention can change."""
+
+
+class Intervention(Settings):
+    """A change of settings that holds from a round on."""
+
+    round: int = Field(ge=1, description="The first round with the new settings.")
+    set: dict[str, Any] = Field(description="Dotted keys and their new values, as for `--set`.")
+
+
+class Record(Settings):
+    """What is stored beyond the usual tables."""
+
+    snapshot_every: int | None = Field(
+        None, ge=1, description="Rounds between rows of `snapshots`, which has every producer's counts."
+    )
+
+
+class Limit(Settings):
+    """Asks for the best frontier of utility against Gini that any ranking of one round's lists can reach."""
+
+    round: int = Field(1, ge=1, description="The round whose candidate lists are used.")
+    points: int = Field(16, ge=2, le=200, description="How many points of the frontier are computed.")
+
+
+class Scenario(Settings):
+    """The settings in a scenario file."""
+
+    name: str = Field("scenario", description="Names the results folder. By default, the file's name.")
+    description: str = Field("", description="The question that the scenario asks.")
+    seed: int = Field(1, ge=0, description="Decides the world and every draw.")
+    rounds: int = Field(20, ge=1, le=MOST_ROUNDS, description="How many rounds are run.")
+    world: WorldBuilder = Field(Synthetic(), description="Consumers, producers and the follow graph.")
+    candidates: Generator = Field(Generator(), description="The first stage.")
+    relevance: Relevance = Field(Oracle(), description="The platform's estimate of relevance.")
+    policy: Policy = Field(PlIcf(), description="The second stage.")
+    attention: Attention = Field(Cascade(), description="Which slots are examined.")
+    feedback: tuple[Feedback, ...] = Field((), description="How the world reacts, in this order.")
+    interventions: tuple[Intervention, ...] = Field((), max_length=10_000, description="Changes mid-run.")
+    record: Record = Field(Record(), description="Extra tables.")
+    limit: Limit | None = Field(None, description="The limit that no ranking can beat.")
+    sweep: dict[str, Any] | None = Field(None, description="Replicates, and the keys to vary.")
+
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _phases: dict[int, "Scenario"] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_whole(self, info: ValidationInfo) -> Self:
+        self._folder = folder_of(info)
+        check_distinct("feedback", self.feedback)
+        if self.world.fixed_lists and self.candidates.dump() != Generator().dump():
+            raise key_error(
+                "candidates", f"the world '{self.world.kind}' has its own lists. Remove this table."
+            )
+        if self.limit and self.limit.round > self.rounds:
+            raise key_error("limit.round", f"the run has only {self.rounds} rounds. Choose one of them.")
+        current = self
+        for place, change in sorted(enumerate(self.interventions), key=lambda entry: entry[1].round):
+            try:
+                current = self._phases[change.round] = current._after(change)
+            except InputError as error:
+                raise key_error(f"interventions.{place}.set", str(error)) from None
+        return self
+
+    def _after(self, change: Intervention) -> Self:
+        for key in change.set:
+            if (table := key.split(".")[0]) not in CHANGEABLE:
+                raise InputError(f"'{table}' cannot change during a run. {suggest(table, CHANGEABLE)}")
+        return self.with_overrides({**change.set, "interventions": [], "sweep": None})
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start from."""
+        return self._folder
+
+    @property
+    def phases(self) -> Mapping[int, "Scenario"]:
+        """The settings from each intervention's round on, in order of round."""
+        return self._phases
+
+    @property
+    def generator(self) -> Generator:
+        """`candidates`, with default sources that suit the world."""
+        if self.world.producers_follow or "sources" in self.candidates.model_fields_set:
+            return self.candidates
+        return Generator.parse({**dict(self.candidates), "sources": ["followed", "co_follow"]})
+
+    def with_overrides(self, overrides: Mapping[str, Any], place: str = "") -> Self:
+        """A checked copy in which these dotted keys have new values. Errors name `place`."""
+        data = overridden(type(self), self.dump(defaults=False), overrides, self.folder)
+        return self.parse(data, self.folder, place)
+
+    def dump(self, defaults: bool = True) -> dict[str, Any]:
+        data = super().dump(defaults)
+        if defaults:
+            data["candidates"] = self.generator.dump()
+        return data

@@ -1,0 +1,40 @@
+"""The base class of worlds."""
+
+from abc import abstractmethod
+from typing import ClassVar, NamedTuple
+
+from simulation.core.component import Component
+from simulation.core.draws import Draws
+from simulation.core.world import World
+
+
+class Size(NamedTuple):
+    """What decides a world's memory."""
+
+    consumers: int
+    producers: int
+    follows: int
+    dimensions: int
+    listed: int = 0
+    """Candidacies in fixed lists."""
+
+
+class WorldBuilder(Component):
+    """Builds consumers, producers, groups and the follow graph."""
+
+    default_kind = "synthetic"
+    fixed_lists: ClassVar[bool] = False
+    """The world brings its own candidate lists, so `[candidates]` does not apply."""
+
+    @abstractmethod
+    def build(self, draws: Draws) -> World:
+        """The world. Take all chance from `draws.stream(name).generator()`."""
+
+    def size(self) -> Size | None:
+        """The world's size, where the settings alone tell it."""
+        return None
+
+    @property
+    def producers_follow(self) -> bool:
+        """Whether producers follow producers. If not, `co_follow` takes `two_hop`'s place by default."""
+        return True
