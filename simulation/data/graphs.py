@@ -108,6 +108,11 @@ def _read_edges(source: Any, columns: Columns | None, key: str) -> Edges:
 def _side(edges: Edges, ids: Ids, codes: Codes) -> tuple[Ids, Codes]:
     """One side of a two-sided graph. Of nodes listed for both sides, those at this end of an edge."""
     if edges.source_ids is edges.target_ids:
+        if np.any(edges.undirected):
+            raise InputError(
+                f"{edges.name} is undirected, so its two sides are unclear. Give each node the attribute "
+                "`bipartite`: 0 for consumers and 1 for producers."
+            )
         used, places = np.unique(codes, return_inverse=True)
         ids, codes = ids[used], places.astype(np.int32)
     ids, (sorted_codes,) = unite(ids)
@@ -124,5 +129,8 @@ def _groups_from(edges: Edges, attribute: str, producer_ids: Ids) -> Groups:
     words = [None if value is None or value != value else str(value).removesuffix(".0") for value in values]
     names, codes = encode(pa.chunked_array([pa.array(words, pa.string())]))
     return make_groups(
-        names, codes[locate(producer_ids, edges.target_ids)], edges.name, {"attribute": attribute}
+        np.append(names, ""),
+        np.append(codes, len(names))[locate(producer_ids, edges.target_ids)],
+        edges.name,
+        {"attribute": attribute},
     )

@@ -17,6 +17,13 @@ def encode(column: pa.ChunkedArray) -> tuple[Ids, Codes]:
 
     Spaces around an id and the way its accents are stored do not make it another id.
     """
+    if (numbers := _serial_numbers(column)) is not None:
+        # A table with a place for each number is several times faster than hashing.
+        table = np.zeros(numbers.max() + 1, np.int32)
+        table[numbers] = 1
+        used = np.flatnonzero(table)
+        ids, table[used] = _sort(pa.array(used).cast(pa.large_string()))
+        return ids, table[numbers]
     if pa.types.is_dictionary(column.type):
         # A categorical may list values that no row has.
         categorical = column.unify_dictionaries().combine_chunks()
@@ -74,6 +81,26 @@ def starts_of_runs(values: NDArray[Any]) -> NDArray[np.bool_]:
     starts = np.ones(len(values), dtype=np.bool_)
     starts[1:] = values[1:] != values[:-1]
     return starts
+
+
+def _serial_numbers(column: pa.ChunkedArray) -> Codes | None:
+    """The ids as integers, if they are small and each is written as its number would be."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        if not pc.all(pc.ascii_is_decimal(column)).as_py():
+            return None
+        if pc.any(pc.not_equal(column.filter(pc.starts_with(column, "0")), "0")).as_py():
+            return None
+    elif not pa.types.is_integer(column.type):
+        return None
+    try:
+        numbers = np.asarray(column.cast(pa.int32()))
+    except pa.ArrowInvalid:
+        return None
+    return (
+        numbers
+        if not column.null_count and 0 <= numbers.min() <= numbers.max() < 4 * len(numbers) + 1000
+        else None
+    )
 
 
 def _as_text(values: pa.Array) -> pa.Array:

@@ -1,14 +1,15 @@
 """Edges of graph objects and graph formats: networkx, SciPy, Matrix Market, GraphML, GML, GEXF, Pajek."""
 
 import re
-import warnings
+from dataclasses import replace
 from io import BytesIO
+from itertools import compress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from simulation.data.edges import Edges
 from simulation.data.files import extension, opened, parsed_as
@@ -40,7 +41,9 @@ def read_network(path: Path, form: str, weight: str | None) -> Edges:
         if form == "Matrix Market":
             edges = _read_matrix_market(content, str(path))
         else:
-            edges = from_networkx(_parse(content, form), str(path), weight)
+            from simulation.data.graph_files import parse_graph
+
+            edges = from_networkx(parse_graph(content, form), str(path), weight)
     edges.notes["format"] = form
     return edges
 
@@ -78,7 +81,8 @@ def from_networkx(graph: Any, name: str = "The networkx graph", weight: str | No
     weight = weight or next((key for key in ("weight", "Weight", "sign", "value") if key in keys), None)
     weights = None
     if weight:
-        stated = pd.Series([data.get(weight, 1) for _, _, data in listed])
+        default = graph.graph.get("edge_default", {}).get(weight, 1)
+        stated = pd.Series([data.get(weight, default) for _, _, data in listed])
         weights = pd.to_numeric(stated, errors="coerce").to_numpy(np.float64)
         if not (finite := np.isfinite(weights)).all():
             source, target, data = listed[finite.argmin()]
@@ -91,10 +95,30 @@ def from_networkx(graph: Any, name: str = "The networkx graph", weight: str | No
         str(key): [data.get(key, defaults.get(key)) for data in nodes]
         for key in {key for data in nodes for key in data}
     }
-    # Gephi's GML marks each edge as directed, and says nothing of the graph.
     undirected = np.array([not data.get("directed", graph.is_directed()) for _, _, data in listed], np.bool_)
     notes = {"rows": len(listed)} | ({"columns": {"weight": weight}} if weight else {})
-    return Edges(name, ids, ids, pairs[:, 0], pairs[:, 1], weights, undirected, False, attributes, notes)
+    edges = Edges(name, ids, ids, pairs[:, 0], pairs[:, 1], weights, undirected, False, attributes, notes)
+    sides = attributes.get("bipartite", [])
+    return (
+        _split_sides(edges, np.array(sides).astype(int) == 1) if set(map(str, sides)) == {"0", "1"} else edges
+    )
+
+
+def _split_sides(edges: Edges, followed: NDArray[np.bool_]) -> Edges:
+    """By networkx's convention, the nodes whose `bipartite` is 0 are one side, here the followers."""
+    if (followed[edges.sources] == followed[edges.targets]).any():
+        raise InputError(f"{edges.name}: an edge joins two nodes of one `bipartite` side. Remove it.")
+    places = (np.where(followed, np.cumsum(followed), np.cumsum(~followed)) - 1).astype(np.int32)
+    forward = followed[edges.targets]
+    return replace(
+        edges,
+        source_ids=edges.source_ids[~followed],
+        target_ids=edges.target_ids[followed],
+        sources=places[np.where(forward, edges.sources, edges.targets)],
+        targets=places[np.where(forward, edges.targets, edges.sources)],
+        two_sided=True,
+        attributes={key: list(compress(values, followed)) for key, values in edges.attributes.items()},
+    )
 
 
 def _read_matrix_market(content: bytes, name: str) -> Edges:
@@ -109,82 +133,5 @@ def _read_matrix_market(content: bytes, name: str) -> Edges:
         lower = edges.sources >= edges.targets
         edges.sources, edges.targets, edges.undirected = edges.sources[lower], edges.targets[lower], True
         edges.weights = None if edges.weights is None else edges.weights[lower]
-        edges.notes["rows"] = int(lower.sum())
+        edges.notes["rows"], edges.target_ids = int(lower.sum()), edges.source_ids
     return edges
-
-
-def _parse(content: bytes, form: str) -> Any:
-    import networkx as nx
-
-    if form == "GEXF":
-        # networkx takes one edge type a graph, where Gephi sets it edge by edge.
-        return _parse_gexf(content)
-    if form == "Pajek":
-        return nx.parse_pajek(content.decode("utf-8-sig").splitlines())
-    try:
-        if form == "GraphML":
-            graph = nx.read_graphml(BytesIO(content))
-        else:
-            # As a directed multigraph it keeps repeated edges, and each edge's own direction.
-            text = content.decode("utf-8-sig")
-            directed = re.search(r"\bdirected\s+1", re.split(r"\b(?:node|edge)\s*\[", text, maxsplit=1)[0])
-            opening = "graph [ multigraph 1 " + ("" if directed else "directed 1 mutual 1 ")
-            graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", opening, text, count=1), label=None)
-            if graph.graph.get("mutual"):
-                for _, _, data in graph.edges(data=True):
-                    data.setdefault("directed", 0)
-    except (nx.NetworkXError, ValueError, KeyError):
-        graph = _parse_with_igraph(content, form)
-    # GML's ids are serial numbers, and so are those of igraph's GraphML. The names are in an attribute.
-    serial = form == "GML" or all(re.fullmatch(r"n\d+", str(node)) for node in graph)
-    for key in ("label", "name") if form == "GML" else ("name",):
-        names = {node: str(name) for node, name in graph.nodes(data=key) if name not in (None, "")}
-        if serial and len({name.strip() for name in names.values()}) == len(graph):
-            return nx.relabel_nodes(graph, names)
-    return graph
-
-
-def _parse_gexf(content: bytes) -> Any:
-    """A directed graph, whose edges say in `directed` what the file says of each."""
-    from xml.etree import ElementTree
-
-    import networkx as nx
-
-    root = ElementTree.fromstring(content)
-    mutual = {}
-    for body in root.iterfind("{*}graph"):
-        default = body.get("defaultedgetype", "undirected")
-        body.set("defaultedgetype", "directed")
-        for number, edge in enumerate(body.iterfind(".//{*}edge")):
-            edge.set("id", str(number))
-            mutual[str(number)] = edge.attrib.pop("type", default) != "directed"
-    # Gephi has written several namespaces for the same elements, of which networkx knows some.
-    text = re.sub(
-        r"http://(www\.)?gexf\.net/1\.\d(draft)?",
-        "http://www.gexf.net/1.2draft",
-        ElementTree.tostring(root, "unicode"),
-    )
-    graph = nx.read_gexf(BytesIO(text.encode()))
-    for *edge_ends, data in graph.edges(data=True, **({"keys": True} if graph.is_multigraph() else {})):
-        data["directed"] = not mutual.get(str(data.get("id", edge_ends[-1])), False)
-    return graph
-
-
-def _parse_with_igraph(content: bytes, form: str) -> Any:
-    import igraph
-    import networkx as nx
-
-    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        copy = Path(folder, "graph")
-        copy.write_bytes(content)
-        read = igraph.Graph.Read(str(copy), format=form.lower())
-    ids = [int(name) if isinstance(name, float) else name for name in read.vs["id"]]
-
-    def stated(element: Any) -> dict[str, Any]:
-        """igraph fills in NaN for a number that the file leaves out."""
-        return {key: value for key, value in element.attributes().items() if value == value}
-
-    graph = nx.MultiDiGraph() if read.is_directed() else nx.MultiGraph()
-    graph.add_nodes_from((ids[node.index], stated(node)) for node in read.vs)
-    graph.add_edges_from((ids[edge.source], ids[edge.target], stated(edge)) for edge in read.es)
-    return graph

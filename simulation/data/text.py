@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -18,6 +19,7 @@ from simulation.errors import InputError
 
 NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
 SPREADSHEET_ERRORS = r"N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL)!"
+_UNIT_SEPARATOR = "\x1f"
 _HEAD_LINES = 1000
 _SAMPLE_LINES = 100
 _BLOCK_BYTES = 1 << 24
@@ -50,14 +52,8 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
         sample = [line.partition("{")[0] + "1" for line in sample]
     separator = separator or _find_separator(sample, name)
     notes: dict[str, object] = {"separator": {" ": "white space", "\t": "tab"}.get(separator, separator)}
-    text, separator = _with_plain_separator(b"\n" + text, separator)
-
-    # Beside a real separator, `#tag` may be an id. Between spaces it is a comment, as in networkx.
-    comment = (
-        rb"[#%].*" if separator == " " else rb"[#%]+(?:[ \t].*)?|[#%]\w[^" + separator.encode() + rb"\n]*"
-    )
-    no_data = rb"\n(?=[#%% `s])(?!#(?:%b))(?:%b| +|```\w*|sep=.)(?![^\n])"
-    text, skipped = re.subn(no_data % (SPREADSHEET_ERRORS.encode(), comment), b"\n", text)
+    text, skipped = _tidy(text, sum(len(line.encode()) for line in head), separator)
+    separator = separator.replace("::", _UNIT_SEPARATOR)
     comments = [line.strip() for line in head if line.startswith(("#", "%"))]
 
     lines = [line.decode() for line in islice(BytesIO(text), _HEAD_LINES)]
@@ -66,7 +62,10 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
     if not rows:
         raise InputError(f"{name} has no rows: every cell is empty.")
     start, header = _find_start(rows, knows)
-    width = len(rows[start])
+    below = [row for number, row in rows.items() if number > start]
+    if header and below and all(row[len(header) :] == [""] for row in below):
+        header.append("")
+    width = len(header or rows[start])
     if width < 2:
         raise InputError(
             f"{name}, line {start}: found one column, '{lines[start].strip()[:60]}', and at least two are "
@@ -87,6 +86,8 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
 
     offset = sum(len(line.encode()) for line in lines[:first_line])
     columns = _parse(pa.py_buffer(text)[offset:], name, separator, width, first_line)
+    if b'"' in text and (breaks := text.count(b"\n", offset) - len(columns[0])):
+        notes["line_breaks_inside_quotes"] = breaks
     return Cells(columns, header, first_line, comments, notes)
 
 
@@ -119,17 +120,32 @@ def _find_separator(sample: Sequence[str], name: str) -> str:
     return next((mark for mark in ",;\t" if mark in text), " ")
 
 
-def _with_plain_separator(text: bytes, separator: str) -> tuple[bytes, str]:
-    """The text with exactly one character between cells, and that character."""
-    if separator == "::":
-        return text.replace(b"::", b"\x1f"), "\x1f"
+def _tidy(text: bytes, head_size: int, separator: str) -> tuple[bytes, int]:
+    """The text after one empty line, with one character between cells and no comments, and their count."""
     if separator == " ":
         text = text.replace(b"\t", b" ")
-        while len(shorter := text.replace(b"  ", b" ")) < len(text):
-            text = shorter
-        return text.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" "), " "
-    mark = separator.encode()
-    return text.replace(mark + b' "', mark + b'"'), separator
+    elif separator == "::":
+        separator = _UNIT_SEPARATOR
+        text, head_size = text.replace(b"::", separator.encode()), len(text)
+    # All that needs tidying shows as two adjacent bytes up to `%`. Large files seldom have any below the top.
+    low = np.frombuffer(text, np.uint8)[head_size - 1 :] <= ord("%")
+    if (low[1:] & low[:-1]).any() or text.endswith((b" ", b"```", b"```\n")):
+        head_size = len(text)
+    head, mark = b"\n" + text[:head_size], separator.encode()
+    if separator == " ":
+        while b"  " in head:
+            head = head.replace(b"  ", b" ")
+        head = head.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" ")
+    else:
+        head = re.sub(rb"\n +(?![^\n])", b"\n", head.replace(mark + b' "', mark + b'"'))
+    # Beside a real separator, `#tag` may be an id. Between spaces it is a comment, as in networkx.
+    comment = rb"[#%].*" if separator == " " else rb"[#%]+(?:[ \t].*)?|[#%][^" + mark + rb"\n]*"
+    no_data = rb"\n(?=[#%%`s])(?!#(?:%b))(?:%b|```\w*|sep=.)(?![^\n])" % (
+        SPREADSHEET_ERRORS.encode(),
+        comment,
+    )
+    head, skipped = re.subn(no_data, b"\n", head)
+    return b"".join([head, memoryview(text)[head_size:], b"" if text.endswith(b"\n") else b"\n"]), skipped
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -183,7 +199,7 @@ def _parse(body: pa.Buffer, name: str, separator: str, width: int, first_line: i
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                quote_char=separator != "\x1f" and '"',
+                quote_char=separator != _UNIT_SEPARATOR and '"',
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=stop,
@@ -194,9 +210,16 @@ def _parse(body: pa.Buffer, name: str, separator: str, width: int, first_line: i
         if not ragged:
             raise InputError(f"{name} has a row that never ends. Look for an unclosed quote.") from None
         row = ragged[0]
-        shown = row.text[:80].partition("\n")[0].replace("\x1f", "::")
+        shown = row.text[:80].partition("\n")[0].replace(_UNIT_SEPARATOR, "::")
         raise InputError(
             f"{name}, line {first_line + row.number - 1}: '{shown}' has {row.actual_columns} fields where "
             f"the table has {width} columns. Complete or remove the row, or mend its quotes."
         ) from None
+    if (
+        table.num_rows
+        and (last := table.columns[-1][-1].as_py()).endswith("\n")
+        and b'"' not in body[-2:].to_pybytes()
+    ):
+        line = first_line + body.to_pybytes().count(b"\n") - last.count("\n")
+        raise InputError(f"{name}, line {line}: an unclosed quote takes in the rest of the file. Remove it.")
     return list(table.columns)

@@ -1,0 +1,201 @@
+"""A table gives the same rows however it was saved, or an error that names the cause."""
+
+import bz2
+import gzip
+import random
+
+import pandas as pd
+import pytest
+
+from simulation.data.graphs import read_graph
+from simulation.errors import InputError
+
+PAIRS = {("1", "2"), ("2", "3"), ("3", "1")}
+SPELLINGS = {
+    "no header": "1,2\n2,3\n3,1\n",
+    "no last newline": "1 2\n2 3\n3 1",
+    "old Mac": "1\t2\r2\t3\r3\t1\r",
+    "Windows with a byte-order mark": "\ufeffSource,Target\r\n1,2\r\n2,3\r\n3,1\r\n",
+    "mixed white space": "  1   2\n2\t3 \n\n \n3 \t 1\n",
+    "comments anywhere": "# a, b\n1 2\n#note\n2 3\n% more\n3 1\n",
+    "header in a comment": "# target, source, weight\n2,1,1\n3,2,1\n1,3,1\n1,2,0\n",
+    "header behind a hash": "#target,source\n2,1\n3,2\n1,3\n",
+    "semicolons and decimal commas": "1;2;0,5\n2;3;1,5\n3;1;2,5\n",
+    "spaces and decimal commas": "1 2 0,5\n2 3 1,5\n3 1 2,5\n",
+    "bars": "from|to\n1|2\n2|3\n3|1\n",
+    "double colons": "1::2::5\n2::3::4\n3::1::1\n",
+    "quotes after spaces": '"FOLLOWER", "Followed" \n"1", "2"\n"2", "3"\n"3", "1"\n',
+    "columns turned round": "followee_id,follower_id\n2,1\n3,2\n1,3\n",
+    "one name known": "user_id,follower_id,created_at\n2,1,x\n3,2,y\n1,3,z\n",
+    "unknown names": "who,whom\n1,2\n2,3\n3,1\n",
+    "title": "My graph,\n,\nsource,target\n1,2\n,\n2,3\n3,1\n,\n",
+    "long title": "Export of the follower graph\nMade on 3 May\n\nsource;target\n1;2\n2;3\n3;1\n",
+    "title and no header": "My follower graph\n1,2\n2,3\n3,1\n",
+    "Excel's separator line": "sep=;\nsource;target\n1;2\n2;3\n3;1\n",
+    "code fence": "```csv\nsource,target\n1,2\n2,3\n3,1\n```\n",
+    "trailing separator": "1,2,\n2,3,\n3,1,\n",
+    "trailing separator below the header": "source,target\n1,2,\n2,3,\n3,1,\n",
+    "pandas' index": ",source,target\n0,1,2\n1,2,3\n2,3,1\n",
+    "files joined": "source,target\n1,2\nsource,target\n2,3\n3,1\n",
+    "RecBole": "source_id:token\ttarget_id:token\n1\t2\n2\t3\n3\t1\n",
+    "one column of floats": "1,2.0\n2,3.0\n3,1.0\n",
+    "networkx": "1 2 {}\n2 3 {'a': 'b c', 'weight': np.float64(0.5)}\n3 1 {'c': 1}\n3 2 {'weight': -1}\n",
+    "networkx with commas": "1,2,{'weight': 1, 'a': 2}\n2,3,{}\n3,1,{}\n",
+    "line break in another column": 'source,target,note\n1,2,"a\nb"\n2,3,c\n3,1,d\n',
+    "JSON lines": '{"source": 1, "target": 2}\n{"source": 2, "target": 3}\n{"source": 3, "target": 1}\n',
+}
+
+
+@pytest.mark.parametrize("form", SPELLINGS)
+def test_every_spelling_gives_the_same_follows(form, write, follows):
+    assert follows(write(SPELLINGS[form], "a.jsonl" if "JSON" in form else "a.txt")) == PAIRS
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.csv.GZ", gzip.compress), ("a.bz2", bz2.compress)])
+def test_compressed_files_are_read(name, pack, write, follows):
+    assert follows(write(pack(b"1,2\r\n2,3\r\n3,1\r\n"), name)) == PAIRS
+
+
+IDS = [
+    "007",
+    "7",
+    "NA",
+    "null",
+    "1234567890123456789",
+    "1234567890123456788",
+    "Zoë",
+    "Ann Lee",
+    "#tag",
+    "1e5",
+    "o'n",
+]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.parquet", "a.xlsx", "frame", "categorical"])
+def test_ids_come_back_as_written(name, tmp_path, follows):
+    frame = pd.DataFrame({"follower": IDS, "followed": IDS[1:] + IDS[:1]})
+    source = tmp_path / name
+    match name:
+        case "a.csv" | "a.tsv":
+            frame.to_csv(source, index=False, sep="," if name == "a.csv" else "\t")
+        case "a.parquet":
+            frame.to_parquet(source)
+        case "a.xlsx":
+            frame.to_excel(source, index=False, startrow=2, startcol=1)
+        case _:
+            source = frame.astype(pd.CategoricalDtype([*IDS, "unused"])) if name == "categorical" else frame
+    assert follows(source) == set(frame.itertuples(index=False, name=None))
+    assert list(read_graph(source).follower_ids) == sorted(IDS)
+
+
+def test_numeric_ids_keep_their_leading_zeros_and_sort_as_text(write):
+    ids = ["10", "9", "007", "7", "0", "-0", "+7", "18446744073709551616"]
+    for size in range(2, len(ids) + 1):
+        graph = read_graph(write("".join(f"{name},9\n" for name in ids[:size])))
+        assert list(graph.follower_ids) == sorted(ids[:size])
+
+
+def test_two_ways_to_store_an_accent_are_one_id(write, follows):
+    assert follows(write("from,to\nZoe\u0308,a\na,Zo\u00eb\n")) == {("Zoë", "a"), ("a", "Zoë")}
+    assert follows(write("from,to\nZoe\u0308,a\n")) == {("Zoe\u0308", "a")}
+
+
+def test_ids_that_differ_in_case_stay_apart_and_are_pointed_out(write):
+    graph = read_graph(write("from,to\nAnn,bob\nbob,ann\n"))
+    assert len(graph.follower_ids) == 3
+    assert graph.notes["ids_that_look_alike"] == ["Ann", "ann"]
+
+
+def test_row_order_does_not_matter(write):
+    rng = random.Random(0)
+    rows = [f"{rng.randrange(300)} {rng.randrange(300)}\n" for _ in range(3000)]
+    first, second = read_graph(write("".join(rows))), read_graph(write("".join(rng.sample(rows, len(rows)))))
+    for field in ("follower_ids", "followers", "followed"):
+        assert getattr(first, field).tolist() == getattr(second, field).tolist()
+
+
+LONG = "".join(f"{row} {row + 1}\n" for row in range(3000))
+
+
+def test_untidy_lines_far_down_are_read(write):
+    graph = read_graph(write(LONG + "# late\n\n a \t b \n"))
+    assert (len(graph.followers), graph.notes["comment_lines"]) == (3001, 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (gzip.compress(LONG.encode())[:-200], "a.gz", "truncated"),
+        (b"1 2\n", "a.gz", "Not a gzipped file"),
+        ("Zoë,a\n".encode("cp1252"), "a.csv", "not UTF-8"),
+        (b"PAR1 cut short", "a.parquet", "cannot be read as Parquet"),
+        (b"1,2\n", "a.xlsx", "cannot be read as a workbook"),
+        ("", "a.csv", "no rows"),
+        ("source,target\n", "a.csv", "a header but no rows"),
+        ("source,target", "a.csv", "a header but no rows"),
+        ("# c\n\n1,2\n\n2,3,4\n3,1\n", "a.csv", "line 5: '2,3,4' has 3 fields"),
+        ("1,2,3\n4,5\n6,7\n", "a.csv", "line [12]: .* fields"),
+        ("1\n4,5\n6,7\n", "a.csv", "line 1"),
+        (LONG + "\n7\n", "a.txt", "line 3002: '7' has 1 field"),
+        ('from,to,note\n1,2,"a\nb"\n\n,3,c\n', "a.csv", "line 5: the follower is empty"),
+        ('from,to\n1,"2\n2,3\n3,1\n', "a.csv", "line 2: .*unclosed quote"),
+        ('from,to,note\n1,2,"x\n2,3,y\n3,1,z\n', "a.csv", "line 2: .*unclosed quote"),
+        ("from,to\n1,2\n1.23457E+18,2\n", "a.csv", "line 3: .*spoilt in a spreadsheet"),
+        ("1 2\n#N/A 2\n", "a.txt", "line 2: .*spoilt in a spreadsheet"),
+        ("from,to,weight\n1,2,\n", "a.csv", "line 2: the weight is missing"),
+        ("from;to;weight\n1;2;1,234\n", "a.csv", "line 2: the weight '1,234'"),
+        ("1 2 1\n2 3 -1\n", "a.txt", r"(?s)columns = \{ weight = 3 \}.*2 \| 3 \| -1"),
+        ("ann follows bob\nbob follows cy\n", "a.txt", "the pair is unclear"),
+        ("0 1 1 0 0\n1 0 0 1 0\n", "a.txt", "the pair is unclear"),
+        ("a,b,c\n1,2,3\n", "a.csv", "no column is recognised"),
+        ("followed,weight\n1,2\n", "a.csv", "recognised as the follower"),
+        ("source,from,to\n1,2,3\n", "a.csv", "columns 1 and 2 could each be the follower"),
+        ("who,whom\nann,bob\nbob,cy\ncy,ann\n", "a.csv", "is the first row a header"),
+        ("ann\nbob\n", "a.csv", "one column"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
+)
+def test_a_bad_file_gets_a_message_with_its_name_and_the_cause(content, name, message, write):
+    with pytest.raises(InputError, match=message) as error:
+        read_graph(write(content, name))
+    assert name in str(error.value)
+
+
+def test_columns_answer_the_questions(write, follows):
+    signed = write("1 2 1\n2 3 -1\n")
+    assert follows(signed, {"weight": 3}) == {("1", "2")}
+    assert follows(signed, {"follower": 2, "followed": 1}) == {("2", "1"), ("3", "2")}
+    words = write("who,whom\nann,bob\nbob,cy\ncy,ann\n")
+    assert len(follows(words, {"follower": "Who", "followed": "whom"})) == 3
+    assert len(follows(words, {"follower": 1, "followed": 2})) == 4
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"folower": 1}, "Did you mean 'follower'"),
+        ({"follower": "sorce"}, "Did you mean 'source'"),
+        ({"follower": 0}, "from 1 to 2"),
+        ({"follower": 1, "followed": "source"}, "two roles"),
+    ],
+)
+def test_wrong_columns_are_explained(columns, message, write):
+    with pytest.raises(InputError, match=message):
+        read_graph(write("source,target\n1,2\n"), columns)
+
+
+def test_a_missing_file_and_a_folder_are_named(tmp_path):
+    with pytest.raises(InputError, match="no such file"):
+        read_graph(tmp_path / "absent.csv")
+    with pytest.raises(InputError, match="cannot be read"):
+        read_graph(tmp_path)
+
+
+def test_frames_of_any_dtype_agree(follows):
+    frame = pd.DataFrame([[1, 2.0], [2, 3.0], [3, 1.0]])
+    assert follows(frame) == follows(frame.astype("Int64")) == PAIRS
+    assert follows(pd.DataFrame({"from": [1, "2", 3], "to": ["2", 3, 1]})) == PAIRS
+    with pytest.raises(InputError, match="row 1: the followed is empty"):
+        read_graph(pd.DataFrame({"from": [1, 2], "to": [2, None]}))
+    with pytest.raises(InputError, match="lost digits"):
+        read_graph(pd.DataFrame({"from": [1], "to": [1234567890123456789.0]}))
