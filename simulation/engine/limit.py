@@ -15,7 +15,7 @@ from simulation.metrics.inequality import gini
 from simulation.metrics.limit import Limit, Point, find_limit
 
 REPEATS = 64
-"""How often each request is ranked for expected exposure. One part in so many of the ranking's noise stays."""
+"""How often each request is ranked for expected exposure, which divides the ranking's variance by as much."""
 FIGURES = (
     "limit_floor",
     "limit_policy_part",
@@ -28,7 +28,7 @@ FIGURES = (
 
 
 class Expectation:
-    """The exposure and utility that a policy gives in a round, with the luck of ranking and browsing removed."""
+    """The exposure and utility that a policy gives in a round, less the luck of ranking and browsing."""
 
     def __init__(self, served: Round, repeats: int = REPEATS) -> None:
         self.server, self.repeats = served.server, repeats
@@ -120,7 +120,7 @@ class Limits(Observer):
         elif self.state.round < number:
             note = f"Nothing is certified: the run ended before round {number}."
         elif "attention varies" in values:
-            note = "Nothing is certified: attention depends on what the slots hold, as when a click ends a visit."
+            note = "Nothing is certified: attention depends on the slate, as when a click ends a visit."
         else:
             note = f"Nothing is certified: nobody could be seen in round {number}."
         figures = values.get("limit figures", np.full(len(FIGURES), math.nan))

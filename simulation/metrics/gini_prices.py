@@ -1,9 +1,11 @@
 """The slope of the Gini coefficient, read as a price on each producer's exposure."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 
 def gini_prices(levels: Floats, weights: Floats | None = None) -> Floats:

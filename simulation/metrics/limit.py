@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simulation.metrics.gini_prices import Floats, gini_prices
-from simulation.metrics.limit_kernels import best_value, rebalance
+from simulation.metrics.inequality import gini
+from simulation.metrics.limit_kernels import Ints, best_value, rebalance
 
 MOST_PASSES = 200
 
@@ -58,8 +58,8 @@ class Limit:
 
 
 def find_limit(
-    offsets: NDArray[np.int64],
-    producers: NDArray[np.int32],
+    offsets: Ints,
+    producers: Ints,
     relevance: Floats,
     weights: Floats,
     producer_count: int,
@@ -103,8 +103,8 @@ class _Solver:
 
     def __init__(
         self,
-        offsets: NDArray[np.int64],
-        producers: NDArray[np.int32],
+        offsets: Ints,
+        producers: Ints,
         relevance: Floats,
         weights: Floats,
         producer_count: int,
@@ -120,7 +120,7 @@ class _Solver:
         self.relevance = relevance.astype(np.float64) - self.centre
         self.spread = float(np.abs(self.relevance).mean()) or 1.0
         self.exposure = np.zeros(len(producers))
-        self.prices = np.zeros(producer_count)
+        self.prices: Floats = np.zeros(producer_count)
 
     def sort(self) -> Point:
         """The point of highest utility: every list in order of relevance."""
@@ -131,7 +131,7 @@ class _Solver:
         shown = slots < self.weights.shape[1]
         self.exposure[:] = 0
         self.exposure[order[shown]] = self.weights[rows[shown], slots[shown]]
-        return Point(0.0, _gini(self._received()), self._utility(), 0.0)
+        return Point(0.0, gini(self._received()), self._utility(), 0.0)
 
     def solve(self, price: float) -> Point:
         """The point that maximises utility - price * Gini."""
@@ -145,19 +145,14 @@ class _Solver:
             ahead, self.prices = 2 * prices - self.prices, prices
             # These prices never charge more than the Gini, so the best ranking under them bounds all.
             bound = min(bound, best_value(*lists, prices) / self.total)
-            gini = _gini(received)
-            gap = bound - (float(lists[2] @ self.exposure) / self.total - gini)
+            reached = gini(received)
+            gap = bound - (float((lists[2] * self.exposure).sum()) / self.total - reached)
             if gap <= self.tolerance:
                 break
-        return Point(float(price), gini, self._utility() if price < np.inf else np.nan, max(gap, 0.0))
+        return Point(float(price), reached, self._utility() if price < np.inf else np.nan, max(gap, 0.0))
 
     def _received(self) -> Floats:
         return np.bincount(self.producers, self.exposure, len(self.prices)).astype(np.float64)
 
     def _utility(self) -> float:
-        return self.centre + float(self.relevance @ self.exposure) / self.total
-
-
-def _gini(values: Floats) -> float:
-    count = len(values)
-    return float(np.sort(values) @ (2 * np.arange(count) + 1 - count) / (count * values.sum()))
+        return self.centre + float((self.relevance * self.exposure).sum()) / self.total

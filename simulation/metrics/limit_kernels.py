@@ -4,17 +4,19 @@ In both, `weights` holds each list's position weights in falling order, shaped (
 zeros past the end of a short list.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from simulation.metrics.gini_prices import Floats
+
+Ints = NDArray[np.integer[Any]]
 
 
 @njit(cache=True, nogil=True)
-def best_value(
-    offsets: NDArray[np.int64], producers: NDArray[np.int32], gains: Floats, weights: Floats, prices: Floats
-) -> float:
+def best_value(offsets: Ints, producers: Ints, gains: Floats, weights: Floats, prices: Floats) -> float:
     """The most that any ranking earns when a unit of exposure earns its gain less its producer's price.
 
     Sorting each list earns that much: this is the linear step of Frank-Wolfe.
@@ -41,8 +43,8 @@ def best_value(
 
 @njit(cache=True, nogil=True)
 def rebalance(
-    offsets: NDArray[np.int64],
-    producers: NDArray[np.int32],
+    offsets: Ints,
+    producers: Ints,
     gains: Floats,
     weights: Floats,
     prices: Floats,

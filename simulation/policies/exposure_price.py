@@ -28,7 +28,8 @@ class ExposurePrice(LedgerPolicy):
         1.0,
         ge=0,
         le=1e4,
-        description="The utility given up for a unit of Gini, in standard deviations of the scores. 0 is the sort.",
+        description="The utility given up for a unit of Gini, in standard deviations of the scores. "
+        "0 is the sort.",
     )
     half_life: float = Field(20.0, gt=0, description="Rounds after which an impression counts half.")
 

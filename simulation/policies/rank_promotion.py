@@ -27,7 +27,7 @@ class RankPromotion(LedgerPolicy):
 
     def prices(self, platform: Platform, accounts: Accounts) -> Floats:
         """-1 marks the rarely seen."""
-        return -((accounts.levels <= self.rare) | (accounts.shown == 0)).astype(float)
+        return np.where((accounts.levels <= self.rare) | (accounts.shown == 0), -1.0, 0.0)
 
     def keys(self, block: Block) -> Floats:
         slots = min(self.protected + self.depth, block.scores.shape[1])
