@@ -18,9 +18,10 @@ class RowAgent(mesa.Agent):  # type: ignore[misc]
 
     side: ClassVar[str]
     model: Any
+    row: int
 
     def __init__(self, model: Any, row: int) -> None:
-        vars(self).update(model=model, row=row)
+        object.__setattr__(self, "row", row)
         super().__init__(model)
         # Identity is the row, whenever the agent happens to be made.
         self.unique_id = 2 * row + (2 if self.side == "producers" else 1)
@@ -85,7 +86,7 @@ class Producer(RowAgent):
 
     @property
     def clicks(self) -> float:
-        return self._table["clicks"][self.row].item() if self.model.state.has_clicks else np.nan  # type: ignore[no-any-return]
+        return self._table["clicks"][self.row].item() if self.model.state.has_clicks else np.nan
 
     def audience(self) -> mesa.agent.AgentSet:
         """The consumers who follow this producer. `followers` is their number."""

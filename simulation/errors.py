@@ -1,4 +1,4 @@
-"""The error that users see, and help in wording it."""
+"""The errors that users see, and help in wording them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The message names the place and the remedy."""
+
+
+class RunError(RuntimeError):
+    """Some runs failed. The others are stored, and the same command tries the failed ones again."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -130,9 +130,7 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
     def _register(self) -> None:
         """Make agents for new rows, and take those who have left off Mesa's register."""
         tables = {side: getattr(self.state, side) for side in self._made}
-        counts = tuple(
-            n for table in tables.values() for n in (len(table), np.count_nonzero(table["active"]))
-        )
+        counts = tuple(n for table in tables.values() for n in (len(table), int(table["active"].sum())))
         if counts == self._in_step_with:
             return
         self._in_step_with = counts

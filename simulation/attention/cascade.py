@@ -75,7 +75,7 @@ class Cascade(Attention):
         patience, satisfaction, budget = (
             state.consumers[name][consumers, None] for name in ("patience", "satisfaction", "budget")
         )
-        above = np.arange(slots)
+        above = np.arange(slots, dtype=float)
         return None if satisfaction.any() else patience**above * (above < budget)
 
 

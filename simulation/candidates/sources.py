@@ -33,8 +33,10 @@ class Walk(Source):
 
     def propose(self, state: State, consumers: Ints, count: int) -> Ints:
         at = consumers.reshape(-1, 1)
-        for hop, graph in enumerate(state.cache[self.label]):
-            at = step(*graph, at, state.stream(f"{self.label} {hop}").bits(consumers, count))
+        for hop, (starts, degrees, targets) in enumerate(state.cache[self.label]):
+            at = step(
+                starts, degrees, targets, at, state.stream(f"{self.label} {hop}").bits(consumers, count)
+            )
         return at
 
 

@@ -29,7 +29,7 @@ def _sample_into(out: Ints, pool: Ints, size: int, first: np.uint32, second: np.
     """Distinct entries from a random start in random strides, so that every prefix is a fair sample."""
     place, stride = np.int64(_scaled(first, size)), 1
     if size > len(out) > 0:
-        stride = 1 + np.int64(_scaled(second, size - 1))
+        stride = 1 + int(np.int64(_scaled(second, size - 1)))
         while math.gcd(stride, size) != 1:
             stride += 1
     for j in range(min(size, len(out))):

@@ -22,6 +22,9 @@ class Observer:
     def __init__(self, config: Scenario, state: State) -> None:
         self.config, self.state = config, state
 
+    def start(self, served: Round) -> None:
+        """Get ready for a round whose candidates are known."""
+
     def inspect(self, served: Round, outcome: Outcome) -> dict[str, float]:
         """Its part of the round's row in `rounds`, taken before the feedback rules run."""
         return {}

@@ -33,6 +33,8 @@ class Round:
         self.server = Server(config, state, self.candidates)
         self.visits: dict[int, list[Impressions]] = {}
         """What consumers saw who browsed one by one, by request."""
+        self.watchers: list[Callable[[Block, Floats], None]] = []
+        """Each is shown every block and its true relevance as it is served, from any thread."""
         # Sums of fractions are kept as integers of this size, so that their order cannot matter.
         self._one = 2.0 ** (62 - len(self.candidates).bit_length())
         self._merit = Tally(self.candidates.counts.shape[1])
@@ -104,6 +106,8 @@ class Round:
             ):
                 raise InputError(f"{self.policy.kind}: credit() must return numbers from 0 to 1. Scale them.")
             _add_up(block.producers, block.lengths, credit, 1.0, self._one, counts.mine()[2])
+        for watch in self.watchers:
+            watch(block, truth)
         if not in_blocks:
             return Impressions()
         depths = server.reach(block)

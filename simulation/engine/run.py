@@ -47,6 +47,8 @@ class Run:
         if self.current is None:
             self._intervene(self.state.upcoming)
             self.current = Round(self.config, self.state, self.threads)
+            for observer in self.recorder.observers:
+                observer.start(self.current)
         return self.current
 
     def step(
@@ -121,7 +123,7 @@ class Run:
         checkpoint.load(folder, self.state, self.recorder, self._settings(), set_up_to)
 
     def _settings(self) -> str:
-        """What a checkpoint must agree on. Keys left at their defaults are left out, as later releases add some."""
+        """What a checkpoint must agree on: only keys that were given, as later releases add some."""
         given = self.scenario.dump(defaults=False)
         given = {key: given[key] for key in given.keys() - {"name", "description", "rounds", "sweep"}}
         text = json.dumps(

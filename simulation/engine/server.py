@@ -58,12 +58,13 @@ class Server:
         reach = attention.reach(self.state, block.consumers)
         return attention.checked("reach", reach, block.consumers.shape, "integers")
 
-    def rank(self, block: Block, depths: Ints | None = None) -> Ints:
+    def rank(self, block: Block, depths: Ints | None = None, slots: int | None = None) -> Ints:
         """Positions in each set, best first, shaped (requests, slots): whole slates, or down to `depths`."""
-        return rank(self.config.policy, block, block.lengths if depths is None else depths, self.slots(block))
+        depths = block.lengths if depths is None else depths
+        return rank(self.config.policy, block, depths, slots or self.slots(block))
 
     def browse(self, requests: Ints, block: Block, truth: Floats, positions: Ints) -> Impressions:
-        """What consumers examine and click on slates that hold these positions, already cut to their reach."""
+        """What consumers examine and click on slates of these positions, already cut to their reach."""
         state, attention = self.state, self.config.attention
         producers, relevance, filled = (
             pick(block.producers, positions),

@@ -57,7 +57,7 @@ class PlIcf(SamplingPolicy):
     def setup(self, platform: Platform) -> None:
         if self.by == "group" and platform.groups < 2:
             raise InputError(
-                'policy.by = "group" needs at least two producer groups. Give the producers groups, or remove it.'
+                'policy.by = "group" needs two or more groups. Give the producers groups, or remove it.'
             )
 
     def prepare(self, platform: Platform, sample: list[Block]) -> None:
@@ -68,7 +68,7 @@ class PlIcf(SamplingPolicy):
         scale = scale_of(platform)
         beta = DEFAULT_SHARPNESS / scale.spread if self.beta is None else self.beta
         if self.alpha is None:
-            # The first term is exp(beta * (score - crossover)) / typical, which cannot underflow as alpha can.
+            # The first term is exp(beta * (score - crossover)) / typical, as alpha itself can underflow.
             origin, level = scale.high if self.crossover is None else self.crossover, -math.log(typical)
             # Negative scores count from the lowest. From 0, alpha would be huge and swamp W in W + alpha.
             alpha = math.exp(level - beta * max(origin - min(scale.lowest, 0), 0))
@@ -85,10 +85,10 @@ class PlIcf(SamplingPolicy):
         if self.by == "producer":
             return frequency
         group = platform["group"]
-        totals = np.bincount(group, frequency)
+        totals: Floats = np.bincount(group, frequency).astype(float)
         if self.per_member:
             totals = totals / np.maximum(np.bincount(group, platform["active"]), 1)
-        return totals[group] * platform["active"]  # type: ignore[no-any-return]
+        return np.where(platform["active"], totals[group], 0.0)
 
     def _log_terms(self, block: Block) -> tuple[Floats, Floats]:
         _, beta, origin, level = block.platform.values["pl_icf"].tolist()

@@ -96,7 +96,7 @@ class Synthetic(WorldBuilder):
         wanted = self.mean_follows * rng.lognormal(-(_DEGREE_SPREAD**2) / 2, _DEGREE_SPREAD, len(homes))
         degrees = np.minimum(wanted + rng.random(len(homes)), self.producers - are_producers).astype(np.int64)
         offsets = offsets_of(degrees)
-        # Producers lie by community along [0, 1), each as wide as their appeal. The guide finds a point's owner.
+        # Producers lie by community along [0, 1), as wide as their appeal. The guide finds a point's owner.
         edges = np.concatenate([[0], np.cumsum(appeal[members.values])])
         edges /= edges[-1]
         guide = np.searchsorted(edges, np.arange(2 * self.producers + 1) / (2 * self.producers), "right") - 1

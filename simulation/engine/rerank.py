@@ -1,0 +1,70 @@
+"""Ranking given lists once, through the code that serves a simulated round."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simulation.attention.fixed import TopK
+from simulation.core.arrays import Floats, Ints
+from simulation.core.block import Block
+from simulation.core.draws import Draws
+from simulation.core.state import State
+from simulation.core.threads import Threads
+from simulation.core.world import World
+from simulation.engine.round import Round
+from simulation.engine.setup import set_up
+from simulation.metrics.inequality import Distribution, gini_noise_floor, ratio
+from simulation.policies.base import Policy
+from simulation.scenario import Scenario
+
+SEEN_BY_DEFAULT = 10
+"""The slots that count as exposure when whole lists are ranked."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One entry per ranked candidate. Each consumer's entries come in order of rank."""
+
+    consumers: Ints
+    positions: Ints
+    """The candidate's place in the consumer's list."""
+    slots: Ints
+    metrics: dict[str, float]
+
+
+def rank_lists(
+    world: World, policy: Policy, slate: int | None, seed: int, threads: int | None = None
+) -> Ranking:
+    """The top `slate` of each of the world's lists, or all of each."""
+    config = Scenario(seed=seed, policy=policy, attention=TopK(slate=slate or SEEN_BY_DEFAULT))
+    state = State(world, Draws(seed))
+    set_up(config, state)
+    served = Round(config, state, Threads(threads))
+    parts: list[tuple[Ints, Ints, Ints]] = []
+
+    def rank_whole(block: Block, truth: Floats) -> None:
+        positions = served.server.rank(block, slots=block.producers.shape[1])
+        rows, slots = np.nonzero(positions >= 0)
+        parts.append((block.consumers[rows], positions[rows, slots], slots))
+
+    if slate is None:
+        served.watchers.append(rank_whole)
+    outcome = served.serve()
+    seen, exposure = outcome.impressions, Distribution(outcome.exposure)
+    metrics = {
+        "utility": ratio(seen.relevance.sum(), len(seen)),
+        "gini": exposure.gini(),
+        "gini_noise_floor": gini_noise_floor(len(seen), exposure.size),
+        "top1_share": exposure.top_share(0.01),
+        "max_share": exposure.max_share(),
+        "coverage": exposure.coverage(),
+    }
+    if len(world.group_names) > 1:
+        shares = np.bincount(state.producers["group"], outcome.exposure, len(world.group_names)) / len(seen)
+        metrics |= {
+            f"share of {name}": float(share) for name, share in zip(world.group_names, shares, strict=True)
+        }
+    if slate is None:
+        consumers, positions, slots = map(np.concatenate, zip(*parts, strict=True))
+        return Ranking(consumers, positions, slots, metrics)
+    return Ranking(seen.consumers, seen.positions, seen.slots, metrics)
