@@ -17,7 +17,7 @@ _EDGES = Layout(
         "sender fan subscriber consumer",
         "followed": "followed followee following follows target targetnode dst dest destination to tonode "
         "touser node2 user2 id2 trustee receiver recipient friend producer creator",
-        "weight": "weight sign rating trust trustvalue strength value count",
+        "weight": "weight sign score rating trust trustvalue strength value count",
         "type": "type",
     }
 )
@@ -98,7 +98,13 @@ def _written_as_floats(ids: Ids) -> bool:
 def _refuse_unnamed_meaning(table: Table, layout: Layout) -> None:
     """Unnamed columns of times or positive weights change nothing. Any other might."""
     ignore = f"To use the first two columns alone, add {layout.example()}."
-    if table.width > 4 or not table.starts_like_a_number(2):
+    # As in `1 -> 2` or `1 follows 2`.
+    verb = not table.starts_like_a_number(1)
+    if (
+        table.width > 4
+        or not table.starts_like_a_number(2)
+        or (verb and table.rows > 1 and table.is_constant(1))
+    ):
         raise table.question(f"it has {table.width} columns and no header, so the pair is unclear. {ignore}")
     for place in range(2, table.width):
         if (table.numbers_or_nan(place) <= 0).any():

@@ -1,6 +1,7 @@
 """A follower graph, from any file or object that holds one."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from simulation.data.edges import Edges, read_edge_list
+from simulation.data.files import extension, opened
 from simulation.data.groups import Groups, make_groups
 from simulation.data.ids import Codes, Ids, distinct_pairs, encode, locate, look_alikes, unite
 from simulation.data.networks import from_matrix, from_networkx, graph_format, read_network
 from simulation.data.roles import Columns
 from simulation.errors import InputError, suggest
+
+_HINTS_OF_TWO_SIDES = rb"(?i)%\s*bip\b|bipartite|%MatrixMarket.*general|user_? ?(id)?\b"
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,20 @@ def read_graph(
         notes["weight_not_positive"] = int((~positive).sum())
     groups = None if group_attribute is None else _groups_from(edges, group_attribute, followed_ids)
     return Graph(follower_ids, followed_ids, followers, followed, two_sided, groups, notes)
+
+
+def says_two_sided(source: Any, columns: Columns | None = None) -> bool:
+    """Whether `read_graph` will find two sides. A large source is not read for it unless it may have them."""
+    try:
+        if isinstance(source, pd.DataFrame):
+            source = source.head(1)
+        elif isinstance(source, Path) and extension(source) not in (".parquet", ".pq", ".xlsx", ".xlsm"):
+            with opened(source, "rb") as file:
+                if not re.search(_HINTS_OF_TWO_SIDES, file.read(1 << 16)):
+                    return False
+        return _read_edges(source, columns, "columns").two_sided
+    except InputError:
+        return False  # reading it for the world reports the fault
 
 
 def _read_edges(source: Any, columns: Columns | None, key: str) -> Edges:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simulation.data.groups import GROUP_NAMES, Groups, make_groups, no_match, read_groups, value_of_each
@@ -13,7 +12,7 @@ from simulation.data.roles import CONSUMERS, ITEMS, PRODUCERS, Columns, Layout
 from simulation.data.table import Source, Table, read_table
 
 _PAIR = {"consumer": CONSUMERS, "producer": f"{PRODUCERS} {ITEMS} corpus"}
-_TRUTH = "relevance truerelevance truth label rel"
+_TRUTH = "relevance truerelevance truth label rel rating"
 _LISTS = Layout(
     _PAIR
     | {
@@ -22,7 +21,7 @@ _LISTS = Layout(
         "group": GROUP_NAMES,
     }
 )
-_QRELS = Layout(_PAIR | {"relevance": f"{_TRUTH} score grade rating"}, key="qrels_columns")
+_QRELS = Layout(_PAIR | {"relevance": f"{_TRUTH} score grade"}, key="qrels_columns")
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def read_lists(
 
 def _complete_roles(table: Table, columns: Columns) -> bool:
     """Finds the score where no name gave it. True if only its place says that it is one."""
-    if table.header is None and not columns and table.width == 6 and _is_constant(table, 1):
+    if table.header is None and not columns and table.width == 6 and table.is_constant(1):
         table.roles = {"consumer": 0, "producer": 2, "score": 4}
         table.details["format"] = "TREC run"
     if "score" in table.roles:
@@ -121,10 +120,6 @@ def _complete_roles(table: Table, columns: Columns) -> bool:
     raise table.question(
         f"no column is recognised as the score. Say which is which, as in {_LISTS.example('score')}."
     )
-
-
-def _is_constant(table: Table, place: int) -> bool:
-    return bool(pc.count_distinct(table.cells(place)).as_py() == 1)
 
 
 def _are_ranks(scores: NDArray[np.float64], offsets: NDArray[np.int64]) -> bool:

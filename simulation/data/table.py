@@ -103,10 +103,14 @@ class Table:
             raise self.error(row, f"the {role} {problem}. Write it like 1234.5 or -0.25, or remove the row.")
         return values
 
+    def is_constant(self, place: int) -> bool:
+        """Whether every row has the same cell there."""
+        return bool(pc.count_distinct(self.cells(place)).as_py() == 1)
+
     def starts_like_a_number(self, place: int) -> bool:
         """Whether most of a column's cells begin as numbers, dates and times do."""
         cells = self.cells(place).cast(pa.string())[:1000]
-        return bool((pc.mean(pc.match_substring_regex(cells, r"^\s*[-+.0-9]")).as_py() or 0) > 0.5)
+        return bool((pc.mean(pc.match_substring_regex(cells, r"^\s*[-+]?\.?[0-9]")).as_py() or 0) > 0.5)
 
     def numbers_or_nan(self, place: int) -> NDArray[np.float64]:
         """The column at a place, with NaN for whatever is not plainly a number."""

@@ -20,6 +20,11 @@ from simulation.errors import InputError
 NUMBER = r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?"
 SPREADSHEET_ERRORS = r"N/A|NAME\?|(?:DIV/0|REF|VALUE|NUM|NULL)!"
 _UNIT_SEPARATOR = "\x1f"
+_NOT_TABLES = {
+    "a Git LFS pointer": rb"version https://git-lfs",
+    "HTML or XML": rb"(?i)\s*<(!doctype|html|\?xml)",
+    "JSON": rb"\s*(\{\s*\"|\[\s*[\[{])",
+}
 _HEAD_LINES = 1000
 _SAMPLE_LINES = 100
 _BLOCK_BYTES = 1 << 24
@@ -39,6 +44,9 @@ class Cells:
 
 def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: str | None = None) -> Cells:
     """Splits UTF-8 text with newlines. `knows` tells whether a cell is a name that a header would have."""
+    for form, opening in _NOT_TABLES.items():
+        if re.match(opening, text):
+            raise InputError(f"{name} holds {form}, not a table. Fetch the data itself, or export it as CSV.")
     head = [line.decode() for line in islice(BytesIO(text), _HEAD_LINES)]
     sample = [line.strip("\n ") for line in head if line.strip() and not re.match(r"[#%]|```|sep=", line)]
     sample = (sample or [line for line in head if re.match(r"[#%]\w", line)])[:_SAMPLE_LINES]
@@ -92,15 +100,18 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
 
 
 def _find_separator(sample: Sequence[str], name: str) -> str:
-    last = sample[-1]
-    if all(re.match(r"[^,;\t]+?::[^,;\t]", line) for line in sample[len(sample) // 2 :]):
+    last, rows = sample[-1], sample[len(sample) // 2 :]  # the first lines may be a title or a header
+    if all(re.match(r"\d+::|[^,;\t]+::[^,;\t]+$", line) for line in rows):
         return "::"
     # Edge lists and TREC runs mix tabs with runs of spaces, which is no dialect of CSV.
-    numbers = rf"\s*{NUMBER}(\s+{NUMBER})+\s*"
-    spaced = re.fullmatch(r"\S+\s+Q0(\s+\S+){4}\s*", last) or all(
-        re.fullmatch(numbers, line) for line in sample
-    )
-    if spaced:
+    numbers = re.compile(rf"\s*{NUMBER}(\s+{NUMBER})+\s*")
+    is_run = re.fullmatch(r"\S+\s+Q0(\s+\S+){4}\s*", last)
+    tabs = {line.count("\t") for line in sample}
+    if all(map(numbers.fullmatch, sample)) or is_run:
+        return " " if len(tabs) > 1 or any(" " in line for line in sample) else "\t"
+    if len(tabs) == 1 and tabs != {0}:
+        return "\t"
+    if all(re.fullmatch(rf"[^\s,;|]+ +[^\s,;|]+( +{NUMBER})+", line) for line in rows):
         return " "
     from clevercsv import Sniffer
 
@@ -135,7 +146,7 @@ def _tidy(text: bytes, head_size: int, separator: str) -> tuple[bytes, int]:
     if separator == " ":
         while b"  " in head:
             head = head.replace(b"  ", b" ")
-        head = head.replace(b"\n ", b"\n").replace(b" \n", b"\n").rstrip(b" ")
+        head = re.sub(rb" # .*", b"", head.replace(b"\n ", b"\n")).replace(b" \n", b"\n").rstrip(b" ")
     else:
         head = re.sub(rb"\n +(?![^\n])", b"\n", head.replace(mark + b' "', mark + b'"'))
     # Beside a real separator, `#tag` may be an id. Between spaces it is a comment, as in networkx.

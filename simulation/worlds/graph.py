@@ -1,5 +1,6 @@
 """A real follower graph, with relevance imputed from it."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -50,7 +51,13 @@ class GraphWorld(DataWorld):
 
     @property
     def producers_follow(self) -> bool:
-        return not self.two_sided
+        return not (self._says_two_sided if self.two_sided is None else self.two_sided)
+
+    @cached_property
+    def _says_two_sided(self) -> bool:
+        from simulation.data.graphs import says_two_sided
+
+        return says_two_sided(self.path, self.columns)
 
     def build(self, draws: Draws) -> World:
         from simulation.data.graphs import read_graph

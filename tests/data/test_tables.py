@@ -22,6 +22,9 @@ SPELLINGS = {
     "header behind a hash": "#target,source\n2,1\n3,2\n1,3\n",
     "semicolons and decimal commas": "1;2;0,5\n2;3;1,5\n3;1;2,5\n",
     "spaces and decimal commas": "1 2 0,5\n2 3 1,5\n3 1 2,5\n",
+    "header, spaces and decimal commas": "from to weight\n1 2 0,5\n2 3 1,5\n3 1 2,5\n",
+    "tabs and an empty cell": "1\t2\t1\t\n2\t3\t1\t5\n3\t1\t1\t6\n",
+    "comments after the pair": "1 2 # first\n2 3\n3 1\n",
     "bars": "from|to\n1|2\n2|3\n3|1\n",
     "double colons": "1::2::5\n2::3::4\n3::1::1\n",
     "quotes after spaces": '"FOLLOWER", "Followed" \n"1", "2"\n"2", "3"\n"3", "1"\n',
@@ -95,6 +98,11 @@ def test_numeric_ids_keep_their_leading_zeros_and_sort_as_text(write):
         assert list(graph.follower_ids) == sorted(ids[:size])
 
 
+@pytest.mark.parametrize(("ids", "mark"), [(["Lee, Ann", "Ek, Bo"], "\t"), (["fe80::1", "fe80::2"], ",")])
+def test_ids_may_hold_other_separators(ids, mark, write, follows):
+    assert follows(write(f"{mark.join(ids)}\n{mark.join(ids[::-1])}\n")) == {tuple(ids), tuple(ids[::-1])}
+
+
 def test_two_ways_to_store_an_accent_are_one_id(write, follows):
     assert follows(write("from,to\nZoe\u0308,a\na,Zo\u00eb\n")) == {("Zoë", "a"), ("a", "Zoë")}
     assert follows(write("from,to\nZoe\u0308,a\n")) == {("Zoe\u0308", "a")}
@@ -152,6 +160,9 @@ def test_untidy_lines_far_down_are_read(write):
         ("source,from,to\n1,2,3\n", "a.csv", "columns 1 and 2 could each be the follower"),
         ("who,whom\nann,bob\nbob,cy\ncy,ann\n", "a.csv", "is the first row a header"),
         ("ann\nbob\n", "a.csv", "one column"),
+        ("1 -> 2\n2 -> 3\n", "a.txt", "the pair is unclear"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1\n", "a.txt", "Git LFS pointer"),
+        ('{"edges": [1, 2]}', "a.txt", "holds JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
 )
