@@ -18,6 +18,8 @@ from simulation.core.state import State
 from simulation.core.threads import Tally, Threads
 from simulation.errors import InputError
 
+_CLOSED = 128
+
 
 class Generator(Settings):
     """Each source in turn adds up to its quota of distinct producers, and backfill adds the rest."""
@@ -51,7 +53,7 @@ class Generator(Settings):
         sets = np.empty((len(consumers), size), np.int32)
         ends = np.empty((len(consumers), len(proposers)), np.int32)
         counts = Tally(len(proposers), len(available))
-        free = np.append(available, False).view(np.uint8)  # NOBODY reads the last entry
+        closed = np.append(True, ~available) * np.uint8(_CLOSED)  # from NOBODY on
 
         def fill(rows: slice) -> None:
             block = consumers[rows]
@@ -61,7 +63,7 @@ class Generator(Settings):
             shapes = np.array([offer.shape for offer in offers])
             flat = np.concatenate([offer.reshape(-1) for offer in offers], dtype=np.int32)
             twins = state.consumers["twin"][block]
-            _merge(flat, shapes, quotas, free.copy(), twins, sets[rows], ends[rows], counts.mine())
+            _merge(flat, shapes, quotas, closed, twins, sets[rows], ends[rows], counts.mine())
 
         rows = block_rows(size)
         threads.map(fill, [slice(first, first + rows) for first in range(0, len(consumers), rows)])
@@ -95,30 +97,36 @@ def _proposals(proposer: Source | Backfill, state: State, consumers: Ints, count
 
 @kernel
 def _merge(
-    offers: Ints, shapes: Ints, quotas: Ints, free: Array, twins: Ints, sets: Ints, ends: Ints, counts: Ints
+    offers: Ints, shapes: Ints, quotas: Ints, closed: Array, twins: Ints, sets: Ints, ends: Ints, counts: Ints
 ) -> None:
-    """Fill `sets` from each proposer's offers, which lie end to end. `free` is 1 for a producer to be had."""
+    """Fill `sets` from each proposer's offers, which lie end to end.
+
+    A producer is taken if their stamp is below the row's. Stamps are bytes, to stay in the cache, and start
+    again from `closed` when they run out. Unsigned indices spare Numba its check for negative ones.
+    """
+    u64 = np.uint64
+    stamps = closed.copy()
     for i in range(len(sets)):
-        twin_was_free = free[twins[i]]
-        free[twins[i]] = 0
-        size = first = 0
+        now = np.uint8(i % (_CLOSED - 1) + 1)
+        if now == 1:
+            for producer in range(len(stamps)):
+                stamps[producer] = closed[producer]
+        stamps[twins[i] + 1] = stamps[twins[i] + 1] & _CLOSED | now
+        size, first = u64(0), 0
         for source in range(len(quotas)):
             lines, width = shapes[source, 0], shapes[source, 1]
-            place = first + (i * width if lines > 1 else 0)
-            last, full = place + width, min(size + quotas[source], sets.shape[1])
+            place, before = u64(first + (i * width if lines > 1 else 0)), size
+            last, full = place + u64(width), min(size + u64(quotas[source]), u64(sets.shape[1]))
             while place < last and size < full:
-                producer = offers[np.uint64(place)]
-                sets[i, np.uint64(size)] = producer
-                size += free[producer]
-                free[producer] = 0
-                place += 1
+                safe = min(last, place + full - size)  # up to here, the set cannot overflow
+                while place < safe:
+                    offered = offers[place]
+                    stamp = stamps[u64(offered + 1)]
+                    sets[i, size] = offered
+                    size += u64(stamp < now)
+                    stamps[u64(offered + 1)] = stamp & _CLOSED | now
+                    place += u64(1)
+            for k in range(np.int64(before), np.int64(size)):
+                counts[source, np.uint32(sets[i, u64(k)])] += 1
             ends[i, source] = size
             first += lines * width
-        first = 0
-        for source in range(len(quotas)):
-            for place in range(first, ends[i, source]):
-                chosen = np.uint32(sets[i, np.uint64(place)])
-                free[chosen] = 1
-                counts[source, chosen] += 1
-            first = ends[i, source]
-        free[twins[i]] = twin_was_free

@@ -74,10 +74,10 @@ def step(starts: Ints, degrees: Ints, targets: Ints, rows: Ints, bits: Array) ->
     `rows` holds where each walk stands: it is shaped like `bits`, or has one column for all of a line.
     """
     out = np.empty(bits.shape, np.int32)
-    wide = rows.shape[1] > 1
+    wide = np.uint64(rows.shape[1] > 1)
     for i in range(bits.shape[0]):
         for j in range(bits.shape[1]):
-            row = np.uint32(rows[i, j if wide else 0])
+            row = np.uint32(rows[i, np.uint64(j) * wide])
             if row < len(degrees) and degrees[row] > 0:
                 out[i, j] = targets[np.uint64(starts[row]) + _scaled(bits[i, j], degrees[row])]
             else:

@@ -6,6 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from simulation.core.arrays import Array, Floats, Ints, kernel
+from simulation.core.maths import gumbel_from, uniform_from
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Stream:
     def uniform(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Uniform float32 values, strictly between 0 and 1."""
         bits = self.bits(rows, keys)
-        return _to_unit_interval(bits.reshape(-1)).reshape(bits.shape)
+        return uniform_from(bits.reshape(-1)).reshape(bits.shape)
 
     def normal(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Standard normal float32 values (Box-Muller)."""
@@ -45,10 +46,7 @@ class Stream:
 
     def gumbel(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Standard Gumbel float32 values."""
-        values = self.uniform(rows, keys)
-        for _ in range(2):
-            np.negative(np.log(values, out=values), out=values)
-        return values
+        return gumbel_from(self.uniform(rows, keys))
 
     def generator(self) -> np.random.Generator:
         """A NumPy generator, for decisions that are made once for the whole population."""
@@ -85,12 +83,4 @@ def _hash(stream: np.uint64, rows: Ints, keys: Ints) -> Array:
             x = u32(u32(u32(x ^ (x >> u32(16))) + high) * u32(0x7FEB352D))
             x = u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
             out[i, j] = x ^ (x >> u32(16))
-    return out
-
-
-@kernel
-def _to_unit_interval(bits: Array) -> Floats:
-    out = np.empty(len(bits), np.float32)
-    for i in range(len(bits)):
-        out[i] = (np.float32(np.int32(bits[i] >> np.uint32(9))) + np.float32(0.5)) * np.float32(2.0**-23)
     return out

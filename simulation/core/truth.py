@@ -1,48 +1,84 @@
 """True relevance, from tastes and topics."""
 
-import numba
-import numpy as np
+from typing import Any
 
-from simulation.core.arrays import Floats, Ints
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from simulation.core import maths
+from simulation.core.arrays import Floats, Ints, kernel
 from simulation.core.state import State
+
+_LANES = 8
 
 
 def true_relevance(state: State, consumers: Ints, producers: Ints) -> Floats:
     """The chance of a click once examined. `producers` and the result are shaped (consumers, k)."""
-    tastes = state.consumers["taste"][consumers] * np.float32(state.world.sharpness)
+    tastes = state.consumers["taste"].take(consumers, axis=0)
+    tastes *= state.world.sharpness
     logits = affinity(tastes, state.producers["topic"], state.producers["quality"], producers)
     return logistic(logits, state.world.offset)
 
 
 def logistic(logits: Floats, offset: float = 0.0) -> Floats:
-    """`1 / (1 + exp(-(logits + offset)))`, written over `logits`."""
-    np.subtract(-offset, logits, out=logits)
-    with np.errstate(over="ignore"):
-        np.exp(logits, out=logits)
-    logits += 1
-    return np.divide(1, logits, out=logits)
+    """`1 / (1 + exp(-(logits + offset)))` in float32, written over `logits` where it can be."""
+    return maths.logistic(np.ascontiguousarray(logits, np.float32), float(offset))
 
 
 def affinity(vectors: Floats, embeddings: Floats, bias: Floats, producers: Ints) -> Floats:
     """`vectors[i] . embeddings[v] + bias[v]` for each producer v in row i. All floats are float32."""
-    # A tuple's length is part of its type, so the dot product is unrolled for these dimensions.
-    unrolled = (0,) * vectors.shape[1]
-    scores: Floats = _affinity(vectors, embeddings, bias, np.ascontiguousarray(producers, np.int32), unrolled)
-    return scores
+    # A tuple's length is part of its type, so the loop is compiled for these dimensions.
+    return _affinity(
+        vectors, embeddings, bias, np.ascontiguousarray(producers, np.int32), (0,) * vectors.shape[1]
+    )
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+@kernel
 def _affinity(
-    vectors: Floats, embeddings: Floats, bias: Floats, producers: Ints, unrolled: tuple[int, ...]
+    vectors: Floats, embeddings: Floats, bias: Floats, producers: Ints, width: tuple[int, ...]
 ) -> Floats:
-    dimensions = len(unrolled)
-    flat = embeddings.reshape(-1)
     out = np.empty(producers.shape, np.float32)
     for i in range(producers.shape[0]):
         for j in range(producers.shape[1]):
             producer = np.uint64(producers[i, j])
-            total = np.float32(0)
-            for k in range(dimensions):
-                total += vectors[i, k] * flat[producer * np.uint64(dimensions) + np.uint64(k)]
-            out[i, j] = total + bias[producer]
+            out[i, j] = _dot(vectors, i, embeddings, producer, width) + bias[producer]
     return out
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _dot(typing: Any, left: Any, i: Any, right: Any, j: Any, width: Any) -> Any:
+    """`left[i] . right[j]` for contiguous float32 matrices, in vector instructions.
+
+    Numba leaves so short a loop scalar, which is four times slower. The order of the sums is fixed.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        size, whole = len(width), ir.IntType(32)
+
+        def row(place: int) -> Any:
+            matrix = context.make_array(signature.args[place])(context, builder, arguments[place])
+            start = builder.gep(
+                matrix.data, [builder.mul(arguments[place + 1], arguments[place + 1].type(size))]
+            )
+            return builder.load(
+                builder.bitcast(start, ir.VectorType(ir.FloatType(), size).as_pointer()), align=4
+            )
+
+        def lanes(vector: Any, first: int, count: int) -> Any:
+            """These lanes of the vector, with zeros past its end."""
+            chosen = [min(lane, vector.type.count) for lane in range(first, first + count)]
+            return builder.shuffle_vector(vector, vector.type(None), ir.VectorType(whole, count)(chosen))
+
+        products = builder.fmul(row(0), row(2))
+        total = lanes(products, 0, _LANES)
+        for first in range(_LANES, size, _LANES):
+            total = builder.fadd(total, lanes(products, first, _LANES))
+        while (half := total.type.count // 2) > 0:
+            total = builder.fadd(lanes(total, 0, half), lanes(total, half, half))
+        return builder.extract_element(total, whole(0))
+
+    if all(matrix.dtype == types.float32 and matrix.layout == "C" for matrix in (left, right)):
+        return types.float32(left, i, right, j, width), emit
+    return None

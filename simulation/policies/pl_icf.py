@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from simulation.core.arrays import Floats
 from simulation.core.block import Block, Platform
+from simulation.core.maths import log_add_exp
 from simulation.core.settings import key_error
 from simulation.errors import InputError
 from simulation.policies.base import SamplingPolicy
@@ -99,15 +100,7 @@ class PlIcf(SamplingPolicy):
         return relevance, block.column("log_rarity")
 
     def log_weights(self, block: Block) -> Floats:
-        # This is logaddexp, spelled out in place because NumPy's own is several times slower.
-        relevance, rarity = self._log_terms(block)
-        larger = np.maximum(relevance, rarity)
-        gap = np.minimum(relevance, rarity, out=relevance)
-        gap -= larger
-        np.exp(gap, out=gap)
-        gap += 1
-        larger += np.log(gap, out=gap)
-        return larger
+        return log_add_exp(*self._log_terms(block))
 
     def measure(self, platform: Platform, block: Block) -> dict[str, Floats | float]:
         alpha, beta, *_ = platform.values["pl_icf"].tolist()
