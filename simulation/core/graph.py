@@ -12,6 +12,10 @@ class FollowGraph:
     outgrows it moves to the end. `marks` lies along `targets`: a small counter per follow, from 0.
     """
 
+    starts: Ints
+    _room: Ints
+    _used: int
+
     def __init__(self, lists: Ragged, marks: Array | None = None) -> None:
         self.starts, self.degrees = lists.offsets[:-1].copy(), lists.lengths
         self.targets = lists.values.astype(np.int32, copy=False)
@@ -44,6 +48,14 @@ class FollowGraph:
         """Each pair's place in `targets` and `marks`, or -1. Places hold until the graph changes."""
         return _find(self.starts, self.degrees, self.targets, _int32(consumers), _int32(producers))
 
+    def oldest_beyond(self, most: int) -> tuple[Ints, Ints]:
+        """The consumers and producers of the follows that are not among a consumer's latest `most`."""
+        rows = np.flatnonzero(self.degrees > most)
+        excess = self.degrees[rows] - most
+        offsets = offsets_of(excess)
+        places = np.repeat(self.starts[rows] - offsets[:-1], excess) + np.arange(offsets[-1])
+        return np.repeat(rows, excess), self.targets[places]
+
     def add(self, consumers: Ints, producers: Ints) -> Bools:
         """Add follows, and tell which of them are new."""
         consumers, producers = _int32(consumers), _int32(producers)
@@ -75,7 +87,7 @@ class FollowGraph:
         )
 
     def _repack(self, spare: int) -> None:
-        self._room: Ints = self.degrees + self.degrees // 8 + np.minimum(self.degrees, 3)
+        self._room = self.degrees + self.degrees // 8 + np.minimum(self.degrees, 3)
         offsets = offsets_of(self._room)
         self._used = int(offsets[-1])
         self.targets, self.marks = self._moved(offsets, self._used + self._used // 2 + spare + 1024)

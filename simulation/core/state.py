@@ -1,5 +1,6 @@
 """Everything that changes during a run, as named arrays."""
 
+import zlib
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +38,8 @@ class State:
         follows = world.follows or Ragged(offsets_of(np.zeros(world.consumers, int)), np.zeros(0, np.int32))
         self.follows = FollowGraph(follows)
         self._declare(world, follows)
+        self.fingerprint = self._fingerprint(world)
+        """A checksum of the world at the start, by which a checkpoint knows its own."""
         # What the columns took over is dropped, so that a large world is not held twice.
         self.world = replace(world, tastes=None, topics=None, quality=None, groups=None, follows=None)
         self.relevance_range = (0.0, 1.0)
@@ -66,6 +69,17 @@ class State:
             consumers.declare("taste", 0, np.float32, world.tastes.shape[1])[:] = world.tastes
             producers.declare("topic", 0, np.float32, world.topics.shape[1])[:] = world.topics
             producers.declare("quality", 0, np.float32)[:] = 0 if world.quality is None else world.quality
+
+    def _fingerprint(self, world: World) -> int:
+        # Tastes are left out: fitted ones may differ in their last bits from machine to machine.
+        arrays = [self.follows.degrees, self.producers["followers"], self.producers["group"]]
+        if lists := world.lists:
+            arrays += [
+                lists.producers.values,
+                lists.scores,
+                *([] if lists.relevance is None else [lists.relevance]),
+            ]
+        return sum(zlib.crc32(np.ascontiguousarray(array).data) for array in arrays)
 
     def stream(self, name: str) -> Stream:
         """This round's draws for one kind of decision. `draws.stream(name)` gives ones that last."""
@@ -109,7 +123,7 @@ class State:
 
     def remove_producers(self, rows: Ints) -> None:
         """These producers leave for good, and nobody follows them any more."""
-        if self._leave(self.producers, rows):
+        if self._leave(self.producers, rows) and self.producers["followers"][rows].any():
             following = np.flatnonzero(self.follows.degrees)
             self.follows.prune(following, ~self.producers["active"], self.producers["followers"])
 
@@ -118,6 +132,10 @@ class State:
         table["active"][rows] = False
         table["left"][rows] = self.upcoming - 1
         return len(rows) > 0
+
+    def forget_score_scale(self) -> None:
+        """Tell policies that scores now lie differently, so that they take their defaults anew."""
+        self.values.pop("score_scale", None)
 
     def require_clicks(self, what: str) -> None:
         """Refuse a component that is driven by clicks, in a world that has none."""

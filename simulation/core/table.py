@@ -58,9 +58,19 @@ class Table:
             self[name][first:] = value
         return np.arange(first, self._size, dtype=np.int32)
 
-    def load(self, columns: dict[str, Array]) -> None:
-        """Replace the contents with stored columns."""
+    def drop(self, *names: str) -> None:
+        """Forget these columns."""
+        for name in names:
+            del self._columns[name]
+
+    def constant_fills(self) -> dict[str, float]:
+        """What later rows start from, in the columns where that is a number."""
+        return {name: np.asarray(fill).item() for name, fill in self._fills.items() if not callable(fill)}
+
+    def load(self, columns: dict[str, Array], fills: dict[str, float]) -> None:
+        """Replace the contents with stored columns and their `constant_fills`."""
         self._columns = dict(columns)
+        self._fills.update(fills)
         self._size = self._capacity = len(columns["active"])
 
     def _fill(self, name: str, first: int) -> None:

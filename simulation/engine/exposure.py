@@ -1,11 +1,13 @@
 """Observers of traffic, of inequality, and of exposure by source and by group."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from simulation.core.outcome import Outcome
+from simulation.core.state import State
 from simulation.core.world import ids_as_text
 from simulation.engine.observer import Columns, Observer
 from simulation.engine.round import Round
@@ -21,7 +23,7 @@ class Traffic(Observer):
         counts = {
             "requests": len(candidates),
             "possible_requests": int(
-                np.searchsorted(self.state.consumers["entered"], self.state.round, "right")
+                np.searchsorted(self.state.consumers["entered"], np.int32(self.state.round), "right")
             ),
             "candidacies": sum(by_source.values()),
             "backfilled": by_source.get("backfill", 0),
@@ -94,25 +96,19 @@ class Inequality(Observer):
         }
 
     def tables(self) -> dict[str, Columns]:
-        producers, world, counted = self.state.producers, self.state.world, self.counted
-        columns: Columns = {
-            "producer": ids_as_text(world.producer_ids, counted),
-            "group": np.array(world.group_names, object)[producers["group"][:counted]],
-        }
-        for name in (
-            "candidacies",
-            "impressions",
-            "clicks",
-            "followers",
-            "follows_gained",
-            "merit",
-            "quality",
-        ):
-            if name in producers:
-                columns[name] = producers[name][:counted]
-        if not self.state.has_clicks:
-            columns["clicks"] = np.full(counted, np.nan)
-        return {"producers": columns}
+        names = ("candidacies", "impressions", "clicks", "followers", "follows_gained", "merit", "quality")
+        return {"producers": producer_rows(self.state, self.counted, names)}
+
+
+def producer_rows(state: State, count: int, names: Iterable[str]) -> Columns:
+    """The first producers' ids and groups, and those of the named columns that the world has."""
+    producers = state.producers
+    columns: Columns = {
+        "producer": ids_as_text(state.world.producer_ids, count),
+        "group": np.array(state.world.group_names, object)[producers["group"][:count]],
+        **{name: producers[name][:count] for name in names if name in producers},
+    }
+    return columns if state.has_clicks else columns | {"clicks": np.full(count, np.nan)}
 
 
 class Sources(Observer):

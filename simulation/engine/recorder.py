@@ -1,33 +1,51 @@
 """Collects the observers' rows into a run's tables."""
 
 from collections import defaultdict
-from pathlib import Path
+from copy import copy
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from simulation.core.outcome import Outcome
 from simulation.core.state import State
-from simulation.engine.exposure import Groups, Inequality, Sources, Traffic
+from simulation.engine.exposure import Groups, Inequality, Sources, Traffic, producer_rows
+from simulation.engine.horizon import Consumption, Standing
+from simulation.engine.limit import Limits
 from simulation.engine.observer import Columns, Observer
+from simulation.engine.population import Newcomers, Population
 from simulation.engine.round import Round
 from simulation.engine.sampled import Sampled
+from simulation.engine.spool import Spool
 from simulation.scenario import Scenario
 
-OBSERVERS: list[type[Observer]] = [Traffic, Inequality, Sampled, Sources, Groups]
+OBSERVERS: list[type[Observer]] = [
+    Traffic,
+    Inequality,
+    Sampled,
+    Limits,
+    Sources,
+    Groups,
+    Population,
+    Newcomers,
+    Standing,
+    Consumption,
+]
 _ROWS_PER_PART = 256
+_SNAPSHOT = ("active", "candidacies", "impressions", "clicks", "followers")
 
 
 class Recorder:
-    """Tables that grow each round are kept in parts, which `spill` moves to disk."""
+    """Tables that grow each round go to `spool`.
+
+    With `record.snapshot_every`, `snapshots` has every producer's totals after each such round.
+    """
 
     def __init__(self, config: Scenario, state: State) -> None:
-        self.state = state
+        self.state, self.snapshot_every = state, config.record.snapshot_every
         self.observers = [observer(config, state) for observer in OBSERVERS]
         self.latest: dict[str, float] = {}
         """The last round's row."""
-        self.parts: dict[str, list[pa.Table | Path]] = defaultdict(list)
+        self.spool = Spool()
         self._rows: list[dict[str, float]] = []
 
     def inspect(self, served: Round, outcome: Outcome) -> None:
@@ -36,7 +54,7 @@ class Recorder:
         for observer in self.observers:
             self._inspected |= observer.inspect(served, outcome)
             for name, columns in observer.stream(served, outcome).items():
-                self.parts[name].append(pa.table(columns))
+                self.spool.add(name, _table(columns))
 
     def record(self, served: Round, outcome: Outcome) -> None:
         """Finish the round's row."""
@@ -46,39 +64,33 @@ class Recorder:
         self.latest = row | self._inspected
         self._rows.append(self.latest)
         if len(self._rows) == _ROWS_PER_PART:
-            self._pack()
-
-    def spill(self, folder: Path) -> None:
-        """Write the parts that are in memory into the folder, and keep only their paths."""
-        self._pack()
-        for name, parts in self.parts.items():
-            stored = [part for part in parts if isinstance(part, Path)]
-            if len(stored) < len(parts):
-                path = folder / f"{name}-{len(stored):06}.parquet"
-                pq.write_table(_joined(parts[len(stored) :]), path)
-                parts[:] = [*stored, path]
+            self.pack()
+        if self.snapshot_every and self.state.round % self.snapshot_every == 0:
+            counted = self.observers[0].counted
+            rows = {"round": [self.state.round] * counted, **producer_rows(self.state, counted, _SNAPSHOT)}
+            self.spool.add("snapshots", _table(rows))
 
     def tables(self, **facts: Any) -> dict[str, pa.Table]:
         """Every table so far. `runs` has one row, which starts with these facts."""
-        self._pack()
+        self.pack()
         whole: dict[str, Columns] = defaultdict(dict)
         for observer in self.observers:
             facts |= observer.summary()
             for name, columns in observer.tables().items():
                 whole[name] |= columns
         whole["runs"] = {name: [value] for name, value in facts.items()}
-        tables = {name: pa.table(columns) for name, columns in whole.items()}
-        return tables | {name: _joined(parts) for name, parts in self.parts.items() if parts}
+        return {name: _table(columns) for name, columns in whole.items()} | dict(self.spool.tables())
 
-    def _pack(self) -> None:
+    def pack(self) -> None:
+        """Hand the latest rows of `rounds` to the spool."""
         if self._rows:
             names = dict.fromkeys(name for row in self._rows for name in row)
-            self.parts["rounds"].append(
-                pa.table({name: [row.get(name) for row in self._rows] for name in names})
+            self.spool.add(
+                "rounds", pa.table({name: [row.get(name) for row in self._rows] for name in names})
             )
             self._rows = []
 
 
-def _joined(parts: list[pa.Table | Path]) -> pa.Table:
-    tables = [pq.read_table(part) if isinstance(part, Path) else part for part in parts]
-    return pa.concat_tables(tables, promote_options="permissive")
+def _table(columns: Columns) -> pa.Table:
+    # Arrow would share the memory of the state's columns, which later rounds write to.
+    return pa.table({name: copy(column) for name, column in columns.items()})

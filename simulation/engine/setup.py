@@ -8,9 +8,15 @@ from simulation.scenario import Scenario
 
 
 def set_up(config: Scenario, state: State, before: Scenario | None = None) -> None:
-    """Set up the components of `config`, but for those that were the same `before`."""
-    kept = [] if before is None else [(type(each), each.dump()) for each in _stages(before, state)]
-    for component in _stages(config, state):
+    """Set up the components of `config`, but for those that were the same `before`, and retire the rest."""
+    old, new = [] if before is None else _stages(before, state), _stages(config, state)
+    for component in old:
+        if type(component) not in map(type, new) and hasattr(component, "retire"):
+            component.retire(state)
+    if before is not None and type(before.relevance) is not type(config.relevance):
+        state.forget_score_scale()
+    kept = [(type(each), each.dump()) for each in old]
+    for component in new:
         if (type(component), component.dump()) not in kept:
             component.setup(Platform(state) if component is config.policy else state)
 

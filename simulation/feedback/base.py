@@ -21,3 +21,6 @@ class Feedback(Component):
 
     def apply(self, state: State, outcome: Outcome) -> None:
         """React, once every consumer has browsed."""
+
+    def retire(self, state: State) -> None:
+        """Undo what would otherwise hold for good, when an intervention removes the rule."""

@@ -68,6 +68,13 @@ def relative_gini(amounts: NDArray[Any], merits: NDArray[Any]) -> float:
     return float(1 - (merits[order] * (2 * held.cumsum() - held)).sum() / merits.sum())
 
 
+def lowest_mean(values: NDArray[Any], fraction: float) -> float:
+    """The mean of the lowest `fraction` of the values, whose number is rounded up."""
+    count = math.ceil(len(values) * fraction)
+    # Sorted, so that the sum does not depend on how the partition happened to fall.
+    return float(np.sort(np.partition(values, count - 1)[:count]).mean()) if count else math.nan
+
+
 def ratio(part: float, whole: float) -> float:
     """`part / whole`, or NaN when the whole is 0."""
     return float(part) / float(whole) if whole else math.nan

@@ -1,0 +1,67 @@
+"""Retrieval by embeddings."""
+
+import numpy as np
+from pydantic import Field
+
+from simulation.candidates.base import Source
+from simulation.core.arrays import NOBODY, Floats, Ints
+from simulation.core.candidates import block_rows
+from simulation.core.state import State
+from simulation.core.truth import affinity
+from simulation.core.world import unit_length
+
+
+class Similar(Source):
+    """The producers whose embeddings best match the consumer's: those of `learned`, or else the true ones.
+
+    The search is approximate. Each round some consumers are drawn as anchors, and all producers are scored
+    for them. Everyone else scores the shortlist of the anchor who is most like them. A consumer of whom
+    nothing has been learned gets no candidates.
+    """
+
+    kind: str = "similar"
+    anchors: int = Field(128, ge=1, le=4096, description="Consumers for whom the search is exact.")
+    shortlist: int = Field(
+        4, ge=1, le=1000, description="An anchor's shortlist, in multiples of the set size."
+    )
+
+    def prepare(self, state: State) -> None:
+        vectors, embeddings, bias = _embeddings(state)
+        consumers = np.flatnonzero(state.consumers["active"])
+        drawn = consumers[np.argsort(state.stream("similar").bits(consumers), kind="stable")]
+        anchors = vectors[drawn[vectors.any(axis=1)[drawn]][: self.anchors]]
+        pool = np.flatnonzero(state.cache["available"]).astype(np.int32)
+        length = min(self.shortlist * state.cache["size"], len(pool))
+        shortlists, rows = np.empty((len(anchors), length), np.int32), block_rows(len(pool))
+        for first in range(0, len(anchors), rows):
+            part = anchors[first : first + rows]
+            shortlists[first : first + rows] = _best(
+                part, embeddings, bias, np.tile(pool, (len(part), 1)), length
+            )
+        state.cache["similar"] = unit_length(anchors), shortlists
+
+    def propose(self, state: State, consumers: Ints, count: int) -> Ints:
+        anchors, shortlists = state.cache["similar"]
+        if not shortlists.size:
+            return np.zeros((1, 0), np.int32)
+        vectors, embeddings, bias = _embeddings(state)
+        vectors = vectors[consumers]
+        every_anchor = np.tile(np.arange(len(anchors), dtype=np.int32), (len(consumers), 1))
+        nearest = affinity(vectors, anchors, np.zeros(len(anchors), np.float32), every_anchor).argmax(axis=1)
+        best = _best(vectors, embeddings, bias, shortlists[nearest], state.cache["size"] + 1)
+        best[~vectors.any(axis=1)] = NOBODY
+        return best
+
+
+def _embeddings(state: State) -> tuple[Floats, Floats, Floats]:
+    """Consumers' vectors, producers' vectors and producers' biases, whose affinity orders producers."""
+    consumers, producers = state.consumers, state.producers
+    if "embedding" in producers:
+        return consumers["embedding"], producers["embedding"], producers["bias"]
+    return consumers["taste"], producers["topic"] * np.float32(state.world.sharpness), producers["quality"]
+
+
+def _best(vectors: Floats, embeddings: Floats, bias: Floats, producers: Ints, count: int) -> Ints:
+    """Each row's `count` producers of the highest affinity, best first."""
+    order = np.argsort(-affinity(vectors, embeddings, bias, producers), axis=1)
+    return np.take_along_axis(producers, order[:, :count], axis=1)

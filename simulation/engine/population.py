@@ -1,0 +1,126 @@
+"""Observers of who is in the world, and of how newcomers fare."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from simulation.core.arrays import Ints, evenly_spaced
+from simulation.core.outcome import Outcome
+from simulation.core.state import State
+from simulation.engine.observer import Columns, Observer
+from simulation.engine.round import Round
+from simulation.metrics.survival import kaplan_meier
+from simulation.scenario import Scenario
+
+AUDIENCE_WITHIN = 20
+"""The rounds within which `newcomer_audience_share` asks for a first follower."""
+_MOST_ROWS = 1_000_000
+_MILESTONES = {"impression": "impressions", "follower": "follows_gained"}
+
+
+class Population(Observer):
+    """Who is there, and who has stayed. Founders are those who were there in round 1.
+
+    - `active_producers`, `active_consumers`: how many were there during the round (in `runs`, the last).
+    - `producer_survival`, `consumer_retention`: the share of founders who are still there after it.
+    - `population` has a row per round and group: the producers `active` during the round, the founders
+      `surviving` after it, and the newcomers who have `entered` and the producers who have `left` so far.
+      Rounds are thinned evenly where that would make over a million rows.
+    - `producers` gains `entered` and `left`: their first and last round, or -1 for one who has not left.
+    - `groups` gains `survival`, the share of its founders who are still there.
+    """
+
+    def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
+        return self.summary()
+
+    def summary(self) -> dict[str, Any]:
+        state, row = self.state, dict[str, float]()
+        for side, stayed in (("producers", "producer_survival"), ("consumers", "consumer_retention")):
+            table, founders = getattr(state, side), getattr(state.world, side)
+            counted = np.searchsorted(table["entered"], np.int32(max(state.round, 1)), "right")
+            present = table["active"][:counted] | (table["left"][:counted] == state.round)
+            row[f"active_{side}"] = int(np.count_nonzero(present))
+            row[stayed] = int(np.count_nonzero(table["active"][:founders])) / founders
+        return row
+
+    def tables(self) -> dict[str, Columns]:
+        state, names, founders = self.state, self.state.world.group_names, self.state.world.producers
+        group, entered, left, active = (
+            state.producers[name][: self.counted] for name in ("group", "entered", "left", "active")
+        )
+        rounds = state.round - evenly_spaced(state.round, max(_MOST_ROWS // len(names), 1), phase=0)[::-1]
+
+        def so_far(when: Ints, chosen: Any) -> Ints:
+            """By round and group, how many of the chosen producers' `when` has come."""
+            counts = np.zeros((len(rounds) + 1, len(names)), np.int64)
+            np.add.at(counts, (np.searchsorted(rounds, when[chosen]), group[chosen]), 1)
+            return counts[:-1].cumsum(axis=0)
+
+        founder, sizes = np.arange(len(group)) < founders, np.bincount(group[:founders], minlength=len(names))
+        newcomers = so_far(entered, ~founder)
+        population = {
+            "round": rounds.repeat(len(names)),
+            "group": np.tile(np.array(names, object), len(rounds)),
+            "active": (sizes + newcomers - so_far(left + 1, ~active)).ravel(),
+            "surviving": (sizes - so_far(left, founder & ~active)).ravel(),
+            "entered": newcomers.ravel(),
+            "left": so_far(left, ~active).ravel(),
+        }
+        survivors = np.bincount(group[founder & active], minlength=len(names))
+        return {
+            "population": population,
+            "producers": {"entered": entered, "left": left},
+            "groups": {"survival": survivors / np.where(sizes > 0, sizes, np.nan)},
+        }
+
+
+class Newcomers(Observer):
+    """How long producers who entered after round 1 wait for their first impression and their first follower.
+
+    - `survival` has a Kaplan-Meier curve for each `milestone`: the share still `waiting` after each `age`,
+      where the round of entry is age 1. Only the end of the run censors. One who left first waits for good.
+    - `newcomers`: how many there have been.
+    - `newcomer_audience_share`: the share who have had a follower by age 20, read off that curve.
+    - `median_time_to_audience`: the age by which half have. It is NaN if the curve never gets there.
+    - `producers` gains `first_impression` and `first_follower`: the round of the first one gained, or -1.
+    """
+
+    def __init__(self, config: Scenario, state: State) -> None:
+        super().__init__(config, state)
+        for milestone in _MILESTONES:
+            state.producers.declare(f"first_{milestone}", -1, np.int32)
+
+    def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
+        producers = self.state.producers
+        for milestone, count in _MILESTONES.items():
+            first = producers[f"first_{milestone}"]
+            waiting = outcome.present[first[outcome.present] < 0]
+            first[waiting[producers[count][waiting] > 0]] = self.state.round
+        return {}
+
+    def summary(self) -> dict[str, Any]:
+        waiting = self._curve("follower")["waiting"]
+        known = len(waiting) >= AUDIENCE_WITHIN or not waiting.all()
+        halved = np.flatnonzero(waiting <= 0.5 + 1e-12)
+        return {
+            "newcomers": self.counted - self.state.world.producers,
+            "newcomer_audience_share": float(1 - waiting[:AUDIENCE_WITHIN][-1]) if known else math.nan,
+            "median_time_to_audience": float(halved[0] + 1) if len(halved) else math.nan,
+        }
+
+    def tables(self) -> dict[str, Columns]:
+        names = [f"first_{milestone}" for milestone in _MILESTONES]
+        tables = {"producers": {name: self.state.producers[name][: self.counted] for name in names}}
+        if self.counted > self.state.world.producers:
+            curves = [self._curve(milestone) for milestone in _MILESTONES]
+            tables["survival"] = {
+                "milestone": np.repeat(list(_MILESTONES), [len(curve["age"]) for curve in curves]),
+                **{name: np.concatenate([curve[name] for curve in curves]) for name in curves[0]},
+            }
+        return tables
+
+    def _curve(self, milestone: str) -> Columns:
+        newcomers, producers = slice(self.state.world.producers, self.counted), self.state.producers
+        first, entered = producers[f"first_{milestone}"][newcomers], producers["entered"][newcomers]
+        return kaplan_meier(np.where(first < 0, self.state.round, first) + 1 - entered, first >= 0)

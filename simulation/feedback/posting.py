@@ -1,0 +1,35 @@
+"""Producers who do not always have something new."""
+
+import numpy as np
+from pydantic import Field
+
+from simulation.core.settings import Probability
+from simulation.core.state import State
+from simulation.feedback.base import Feedback
+
+
+class Posting(Feedback):
+    """Only producers with a post in the last `lifetime` rounds are candidates.
+
+    Each has a lasting chance of posting in a round, u^(silence / (1 - silence)) for a uniform u. Its mean
+    is 1 - silence.
+    """
+
+    kind: str = "posting"
+    silence: Probability = Field(0.5, description="The mean chance that a producer posts nothing in a round.")
+    uneven: bool = Field(True, description="Some post more often than others. If false, all have one chance.")
+    lifetime: int = Field(1, ge=1, le=1000, description="How many rounds a post stays new.")
+
+    def prepare(self, state: State) -> None:
+        rows = np.flatnonzero(state.producers["active"])
+        chance = np.full(len(rows), 1 - self.silence)
+        if self.uneven and self.silence < 1:
+            chance = state.draws.stream("posting habit").uniform(rows) ** (self.silence / chance)
+        # Earlier rounds' draws are made again, so that posts from before the rule began count too.
+        luck = np.ones(len(rows), np.float32)
+        for age in range(self.lifetime):
+            np.minimum(luck, state.draws.stream("posting", state.round - age).uniform(rows), out=luck)
+        state.producers["posting"][rows] = luck < chance
+
+    def retire(self, state: State) -> None:
+        state.producers["posting"] = True

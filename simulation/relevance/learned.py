@@ -1,0 +1,115 @@
+"""A platform that learns relevance from its own log."""
+
+from functools import partial
+
+import numpy as np
+from pydantic import Field
+
+from simulation.core.arrays import Floats, Ints, kernel
+from simulation.core.draws import Stream
+from simulation.core.outcome import Outcome
+from simulation.core.state import State
+from simulation.core.truth import affinity, logistic
+from simulation.relevance.base import Relevance
+
+_LOG = "learned log "
+_LARGEST_WEIGHT = 10.0
+"""Caps a slot's inverse propensity, so that a rarely examined slot cannot throw the fit."""
+
+
+class Learned(Relevance):
+    """Logistic matrix factorisation of the run's own impressions and clicks. A score is a chance of a click.
+
+    score = logistic(intercept + bias_v + x_u . y_v). Each refit goes on from the last, by stochastic
+    gradient descent over the log. Pairs that were never examined are left out: they are not dislikes.
+    """
+
+    kind: str = "learned"
+    every: int = Field(5, ge=1, description="Rounds between refits. The first fit follows the first round.")
+    memory: int = Field(50, ge=1, le=10_000, description="How many rounds of impressions the log keeps.")
+    dimensions: int = Field(16, ge=1, le=512, description="The length of the embeddings.")
+    epochs: int = Field(2, ge=1, le=1000, description="Passes over the log in a refit.")
+    learning_rate: float = Field(0.05, gt=0, le=0.2, description="The size of a gradient step.")
+    regularisation: float = Field(0.05, ge=0, le=1, description="The L2 penalty, per impression.")
+    correct_position: bool = Field(
+        False, description="Weighs an impression by the inverse of how often its slot is examined."
+    )
+
+    def setup(self, state: State) -> None:
+        state.require_clicks("relevance 'learned'")
+        start = partial(_first_embeddings, state.draws.stream("learned"), self.dimensions)
+        # Consumers start at 0, so all scores are alike until something has been learned.
+        state.consumers.declare("embedding", 0, np.float32, self.dimensions)
+        state.producers.declare("embedding", start, np.float32, self.dimensions)
+        state.producers.declare("bias", 0, np.float32)
+
+    def retire(self, state: State) -> None:
+        """Forget the model and the log, when an intervention puts another estimate in their place."""
+        state.consumers.drop("embedding")
+        state.producers.drop("embedding", "bias")
+        for name in [name for name in state.values if name.startswith("learned ")]:
+            del state.values[name]
+
+    def estimate(self, state: State, consumers: Ints, producers: Ints, known: Floats) -> Floats:
+        vectors = state.consumers["embedding"][consumers]
+        logits = affinity(vectors, state.producers["embedding"], state.producers["bias"], producers)
+        return logistic(logits, float(state.values.get("learned intercept", 0)))
+
+    def observe(self, state: State, outcome: Outcome) -> None:
+        seen, values = outcome.impressions, state.values
+        if len(seen):
+            entries = [seen.consumers, seen.producers, 2 * seen.slots + seen.clicked]
+            values[f"{_LOG}{state.round}"] = np.stack(entries, dtype=np.int32)
+        logged = {int(name.removeprefix(_LOG)): name for name in values if name.startswith(_LOG)}
+        for number in [number for number in logged if number <= state.round - self.memory]:
+            del values[logged.pop(number)]
+        if logged and (state.round % self.every == 0 or "learned intercept" not in values):
+            self._refit(state, [values[logged[number]] for number in sorted(logged)])
+            state.forget_score_scale()
+
+    def _refit(self, state: State, log: list[Ints]) -> None:
+        slots = 1 + max(int(part[2].max()) for part in log) // 2
+        counts = np.sum([np.bincount(part[2], minlength=2 * slots) for part in log], axis=0).reshape(-1, 2)
+        examined, weights = counts.sum(axis=1), np.ones(slots)
+        if self.correct_position:
+            weights = np.minimum(examined.max() / np.maximum(examined, 1), _LARGEST_WEIGHT)
+            weights *= examined.sum() / (weights * examined).sum()
+        # The intercept is the log-odds of the click rate: the score of a pair of whom nothing is known.
+        misses, clicks = (weights[:, None] * counts).sum(axis=0) + 0.5
+        intercept = state.values["learned intercept"] = np.asarray(np.log(clicks / misses))
+        model = state.consumers["embedding"], state.producers["embedding"], state.producers["bias"]
+        steps = (self.learning_rate * weights).astype(np.float32)
+        order = state.stream("learned order").generator()
+        for _ in range(self.epochs):
+            for place in order.permutation(len(log)):
+                _descend(*model, np.float32(intercept), log[place], steps, np.float32(self.regularisation))
+
+
+def _first_embeddings(stream: Stream, dimensions: int, rows: Ints) -> Floats:
+    embeddings: Floats = stream.normal(rows, dimensions) * (0.5 / np.sqrt(dimensions))
+    return embeddings
+
+
+@kernel
+def _descend(
+    vectors: Floats,
+    embeddings: Floats,
+    bias: Floats,
+    intercept: np.float32,
+    log: Ints,
+    steps: Floats,
+    penalty: np.float32,
+) -> None:
+    """One gradient step on the log loss per entry, in order on one thread, so that the fit is repeatable."""
+    one = np.float32(1)
+    for i in range(log.shape[1]):
+        consumer, producer = np.uint32(log[0, i]), np.uint32(log[1, i])
+        step, clicked = steps[log[2, i] >> 1], np.float32(log[2, i] & 1)
+        logit = intercept + bias[producer]
+        for k in range(vectors.shape[1]):
+            logit += vectors[consumer, k] * embeddings[producer, k]
+        pull, kept = step * (clicked - one / (one + np.exp(-logit))), one / (one + step * penalty)
+        bias[producer] = kept * (bias[producer] + pull)
+        for k in range(vectors.shape[1]):
+            x, y = vectors[consumer, k], embeddings[producer, k]
+            vectors[consumer, k], embeddings[producer, k] = kept * (x + pull * y), kept * (y + pull * x)
