@@ -69,7 +69,7 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
     rows = dict(islice(((number, row) for number, row in rows.items() if any(row)), _SAMPLE_LINES))
     if not rows:
         raise InputError(f"{name} has no rows: every cell is empty.")
-    start, header = _find_start(rows, knows)
+    start, header = _named_header(rows, knows, name) or _find_start(rows, knows)
     below = [row for number, row in rows.items() if number > start]
     if header and below and all(row[len(header) :] == [""] for row in below):
         header.append("")
@@ -167,15 +167,27 @@ def _is_number(cell: str) -> bool:
     return re.fullmatch(NUMBER, cell) is not None
 
 
+def _named_header(
+    rows: dict[int, list[str]], knows: Callable[[str], bool], name: str
+) -> tuple[int, list[str]] | None:
+    """The first line with two known names, and its cells. What stands above it must not look like data."""
+    named = (
+        line for line, row in rows.items() if sum(map(knows, row)) >= 2 and not any(map(_is_number, row[:3]))
+    )
+    if (start := next(named, None)) is None:
+        return None
+    later = {cell for line, row in rows.items() if line > start for cell in row[:2] if cell}
+    for line, row in rows.items():
+        if line < start and len(row) == len(rows[start]) and (_is_number(row[0]) or row[0] in later):
+            raise InputError(f"{name}, line {start} looks like a header, below data. Move it to the top.")
+    return start, rows[start]
+
+
 def _find_start(rows: dict[int, list[str]], knows: Callable[[str], bool]) -> tuple[int, list[str] | None]:
-    """The line on which the table starts, below any title, and that line's cells if it is a header."""
+    """Without such a line: where the table starts, below any title, and the cells there if a header."""
     shapes = {number: (len(row), sum(map(bool, row))) for number, row in rows.items()}
     width, filled = Counter(reversed(shapes.values())).most_common(1)[0][0]
-    start = next(
-        number
-        for number, row in rows.items()
-        if sum(map(knows, row)) >= 2 or (len(row) == width and shapes[number][1] >= filled)
-    )
+    start = next(number for number, row in rows.items() if len(row) == width and shapes[number][1] >= filled)
     row = rows[start]
     below = [other for number, other in rows.items() if number > start and len(other) == len(row)]
     above_numbers = any(
@@ -183,8 +195,7 @@ def _find_start(rows: dict[int, list[str]], knows: Callable[[str], bool]) -> tup
         for place, cell in enumerate(row)
     )
     seen_below = any(cell and cell in other for other in below if other != row for cell in row[:2])
-    names = sum(map(knows, row))
-    if names >= 2 or (not any(map(_is_number, row)) and not seen_below and (names or above_numbers)):
+    if not any(map(_is_number, row)) and not seen_below and (any(map(knows, row)) or above_numbers):
         return start, row
     above = [other for number, other in rows.items() if number < start]
     is_title = all(
