@@ -6,10 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from simulation.core.overrides import overridden
 from simulation.errors import InputError, suggest
 from simulation.scenario import Scenario
-from simulation.sweep import apply_overrides
+from simulation.sweep import with_overrides
 
 LARGEST_FILE = 10_000_000
 
@@ -43,13 +42,8 @@ def load_scenario(name_or_path: str | PathLike[str], overrides: Mapping[str, Any
     data = {"name": path.stem, **_read(path)}
     folder = path.resolve().parent
     changes = {key: _from_here(key, value, folder) for key, value in (overrides or {}).items()}
-    plain = {key: value for key, value in changes.items() if key.split(".")[0] != "sweep"}
     try:
-        sweep = changes["sweep"] if "sweep" in changes else data.get("sweep")
-        data = overridden(Scenario, data, plain, folder)
-        data["sweep"] = (
-            apply_overrides(sweep or {}, changes) or None if isinstance(sweep, dict | None) else sweep
-        )
+        data = with_overrides(Scenario, data, changes, folder)
     except InputError as error:
         raise InputError(f"{name_or_path}: {error}") from None
     return Scenario.parse(data, folder, str(name_or_path))
@@ -80,10 +74,13 @@ def _from_here(key: str, value: Any, folder: Path) -> Any:
     """The value, with a file that it names in the current folder made absolute."""
     if isinstance(value, dict):
         return {inner: _from_here(f"{key}.{inner}", item, folder) for inner, item in value.items()}
+    if isinstance(value, list):
+        return [_from_here(key, item, folder) for item in value]
     if not isinstance(value, str | Path) or folder == Path.cwd().resolve():
         return value
     file, colon, name = str(value).rpartition(".py:")
     if colon and Path(f"{file}.py").is_file():
         return f"{Path(f'{file}.py').resolve()}:{name}"
-    is_input = key.startswith("world.") and not key.endswith(".kind") and ".columns" not in key
+    is_input = key.startswith(("world.", "sweep.world.", "sweep.table")) and not key.endswith(".kind")
+    is_input = is_input and "columns" not in key
     return str(Path(value).resolve()) if is_input and Path(value).is_file() else value

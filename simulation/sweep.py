@@ -1,13 +1,136 @@
-"""The `[sweep]` table, as far as loading a scenario needs it."""
+"""The keys of the `[sweep]` table, and how overrides act on them."""
 
+import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from simulation.core.overrides import _fields, _place, _settings_in, overridden
+from simulation.core.settings import Settings, plain
+from simulation.errors import InputError
 
-def apply_overrides(sweep: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """The table once `sweep.*` overrides are in it, and keys that other overrides fix are out of it."""
-    fixed = {key.removesuffix(".kind") for key in overrides} | set(overrides)
-    kept = {key: values for key, values in sweep.items() if key not in fixed}
-    return kept | {
-        key.removeprefix("sweep."): value for key, value in overrides.items() if key.startswith("sweep.")
+OPTIONS = ("replicates", "design", "samples", "table")
+"""The keys of `[sweep]` that are not keys of a scenario."""
+
+
+def is_range(value: Any) -> bool:
+    return isinstance(value, dict) and ("from" in value or "to" in value)
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The table with nested keys joined by dots."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and value and not is_range(value)
+        for name, item in (flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}).items():
+            if name in flat:
+                raise InputError(f"sweep.{name}: this key is given twice. Keep one.")
+            flat[name] = item
+    return flat
+
+
+def locate(schema: type[Settings], data: dict[str, Any], key: str, folder: Path) -> tuple[str, Any] | None:
+    """A dotted key's one spelling and its type in unchecked `data`, or None where there is no such key."""
+    table: type[Settings] | None = schema
+    node: Any = data
+    annotation: Any = None
+    parts = key.split(".")
+    for depth, part in enumerate(parts):
+        if isinstance(node, list):
+            try:
+                node = node[_place(node, part)]
+            except InputError:
+                return None
+            parts[depth] = str(node.get("kind", part) if isinstance(node, dict) else node)
+        elif table is None:  # free keys, as in `world.groups` or an intervention's `set`
+            inner = parts[0] == "interventions" and locate(schema, data, ".".join(parts[depth:]), folder)
+            return ".".join(parts), inner[1] if inner else None
+        else:
+            node = node if isinstance(node, dict) else {"kind": node} if node else {}
+            if (field := _fields(table, node, folder).get(part)) is None:
+                return None
+            annotation, table = field.annotation, _settings_in(field.annotation)
+            node = node[part] if part in node else plain(field.get_default(call_default_factory=True), False)
+    return ".".join(parts), annotation
+
+
+def assigned(
+    schema: type[Settings], data: dict[str, Any], changes: Mapping[str, Any], folder: Path
+) -> dict[str, Any]:
+    """As `overridden`, but what follows `interventions.N.set` stays one dotted key."""
+    inside = [
+        key for key in changes if key.startswith("interventions.") and key.split(".")[2:-1][:1] == ["set"]
+    ]
+    data = overridden(schema, data, {key: changes[key] for key in changes if key not in inside}, folder)
+    for key in inside:
+        _, place, _, inner = key.split(".", 3)
+        entries = data.get("interventions", [])
+        entries[_place(entries, place)].setdefault("set", {})[inner] = changes[key]
+    return data
+
+
+def table_rows(table: Any, folder: Path) -> list[dict[str, Any]]:
+    """A user's own settings, from a list of tables, a file or a DataFrame. An empty cell changes nothing."""
+    if not isinstance(table, list):
+        from simulation.data.table import read_table
+
+        read = read_table(folder / Path(table).expanduser() if isinstance(table, str | Path) else table)
+        table = _rows_of(read)
+    if not table or not all(isinstance(row, dict) for row in table):
+        raise InputError(
+            "sweep.table: it has no settings. Give a header of dotted keys, and a row a setting."
+        )
+    return [flattened(row) for row in table]
+
+
+def _rows_of(read: Any) -> list[dict[str, Any]]:
+    raise NotImplementedError
+
+
+def _cell(text: str) -> Any:
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text.lower() if text.lower() in ('true', 'false') else text}")[
+            "value"
+        ]
+    return text
+
+
+def with_overrides(
+    schema: type[Settings], data: dict[str, Any], overrides: Mapping[str, Any], folder: Path
+) -> dict[str, Any]:
+    """A copy of unchecked `data` in which the overrides hold for every setting of its sweep."""
+    sweep = overrides.get("sweep", data.get("sweep"))
+    changes = {key: value for key, value in overrides.items() if key.split(".")[0] != "sweep"}
+    added = {key.removeprefix("sweep."): overrides[key] for key in overrides if key.startswith("sweep.")}
+    if not isinstance(sweep or {}, dict) or not (sweep or added):
+        return assigned(schema, data, changes, folder) | {"sweep": sweep or None}
+    sweep = {
+        key: value for key, value in (flattened(sweep or {}) | flattened(added)).items() if value is not None
     }
+    if not changes:
+        return data | {"sweep": sweep}
+    rows = table_rows(sweep["table"], folder) if "table" in sweep else []
+
+    def spelling(key: str) -> str:
+        return (locate(schema, data, key, folder) or [key])[0].removesuffix(".kind")
+
+    given = flattened(plain(changes, defaults=False))
+    fixed = {spelling(key) for key in given}
+    varied = {
+        key for row in [sweep, *rows] for key in row if key not in OPTIONS and spelling(key) not in fixed
+    }
+    # A swept table replaces the scenario's, so an override inside one must be applied after it.
+    inside = {key for key in given if any(spelling(key).startswith(f"{spelling(each)}.") for each in varied)}
+    result = assigned(schema, data, {key: changes[key] for key in changes if key not in inside}, folder)
+    known = {key: changes[key] for key in inside & changes.keys() if locate(schema, result, key, folder)}
+    result = assigned(schema, result, known, folder)
+
+    def stays(key: str) -> bool:
+        replaced = any(spelling(key).startswith(f"{each}.") for each in fixed)
+        return key in varied and not (replaced and locate(schema, result, key, folder) is None)
+
+    sweep = {key: value for key, value in sweep.items() if key in OPTIONS or stays(key)}
+    if rows:
+        sweep["table"] = [{key: value for key, value in row.items() if stays(key)} for row in rows]
+    return result | {"sweep": sweep | {key: [given[key]] for key in given if key in inside}}

@@ -1,0 +1,1 @@
+"""Expanding a sweep, running it, and the results folder."""

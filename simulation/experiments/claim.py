@@ -1,0 +1,125 @@
+"""Choosing a job's results folder, and keeping other commands out of it."""
+
+import errno
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import pyarrow.parquet as pq
+from filelock import FileLock, Timeout
+
+from simulation.errors import InputError
+from simulation.experiments.folder import MANIFEST, read_manifest, table_file
+from simulation.experiments.manifest import SCENARIO_FILE
+from simulation.experiments.store import Store
+
+_TABLES = ("runs", "rounds", "producers", "groups", "sources", "limit", "snapshots", "survival")
+_WRITTEN = (MANIFEST, SCENARIO_FILE, "summary.csv", "report.html", "figures", *_TABLES)
+
+
+@contextmanager
+def claimed(
+    out: Path | None, name: str, job: str, runs: set[str], waiting: Callable[[Path], None]
+) -> Iterator[Path]:
+    """A locked folder that holds no results but of these runs. After an error with none, it is removed."""
+    for folder in _numbered(name) if out is None else [out]:
+        with _explaining_disk_errors(folder):
+            if (obstacle := _obstacle(folder, runs)) is None:
+                created = [path for path in [folder, *folder.parents] if not path.exists()]
+                Store(folder).root.mkdir(parents=True, exist_ok=True)
+                lock = FileLock(Store(folder).root / "lock")
+                try:
+                    held = lock.acquire(timeout=0)
+                except Timeout:
+                    if out is None and _manifest(folder).get("job") != job:
+                        continue
+                    waiting(folder)
+                    held = lock.acquire()
+                with held:
+                    # Another command may have written here since the first look.
+                    if (obstacle := _obstacle(folder, runs)) is None:
+                        try:
+                            yield folder
+                        except (InputError, OSError):
+                            _remove_if_empty(folder, created)
+                            raise
+                        return
+        if out is not None:
+            raise InputError(f"{out}: {obstacle}. Nothing was changed. Choose another folder with --out.")
+
+
+@contextmanager
+def _explaining_disk_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # the terminal's, not the disk's
+        raise
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Free some space, and run the same command" if full else "Mend that, or choose another --out"
+        raise InputError(
+            f"{folder}: results cannot be written ({error.strerror or error}). {remedy}. Finished runs are kept."
+        ) from None
+
+
+def _numbered(name: str) -> Iterator[Path]:
+    """The default folders that exist, and then free ones."""
+    stem = re.sub(r"[^\w.=+ -]+", "-", name)[:60].strip(". -") or "scenario"
+    outputs = Path.cwd() / "outputs"
+    matches = [re.fullmatch(rf"{re.escape(stem)}(?:-(\d+))?", path.name) for path in outputs.glob("*")]
+    taken = sorted((int(match[1] or 1), match[0]) for match in matches if match)
+    # A scenario called `study-2` has a folder that only looks like the second of `study`.
+    yield from (
+        outputs / each for _, each in taken if each == stem or _manifest(outputs / each).get("name") == name
+    )
+    for number in count(1):
+        if not (folder := outputs / (stem if number == 1 else f"{stem}-{number}")).exists():
+            yield folder
+
+
+def _manifest(folder: Path) -> dict[str, object]:
+    with suppress(InputError):
+        return read_manifest(folder)
+    return {}
+
+
+def _obstacle(folder: Path, runs: set[str]) -> str | None:
+    """Why the job cannot use this folder, if it cannot."""
+    if folder.exists() and not folder.is_dir():
+        return "this is a file"
+    store = Store(folder)
+    if "job" not in _manifest(folder):
+        if store.plan.exists() and (folder / MANIFEST).exists():
+            return f"its {MANIFEST} is damaged, or from a newer exposim"
+        clashes = [name for name in _WRITTEN if (folder / name).exists()]
+        if clashes and not store.plan.exists():
+            return f"it holds '{clashes[0]}', which a run would overwrite"
+    if others := _held(folder) - runs:
+        return (
+            f"it holds {len(others):,} run(s) that this job does not have, as the scenario, an input file, "
+            "a plug-in or the model's version differs"
+        )
+    return None
+
+
+def _held(folder: Path) -> set[str]:
+    """The runs of which a folder has results or a checkpoint."""
+    store = Store(folder)
+    runs = store.committed() | {path.name for path in store.checkpoints.glob("*")}
+    with suppress(OSError, ValueError), pq.ParquetFile(table_file(folder, "runs")) as file:
+        runs.update(file.read(["run"])["run"].to_pylist())
+    return runs
+
+
+def _remove_if_empty(folder: Path, created: list[Path]) -> None:
+    if not _held(folder):
+        for name in (MANIFEST, SCENARIO_FILE):
+            (folder / name).unlink(missing_ok=True)
+        if not any((folder / name).exists() for name in _WRITTEN):
+            shutil.rmtree(Store(folder).root, ignore_errors=True)
+        for path in created:
+            with suppress(OSError):
+                path.rmdir()

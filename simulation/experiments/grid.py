@@ -1,0 +1,125 @@
+"""Multiplying out the lists and ranges of a sweep."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Self
+
+from pydantic import Field, create_model, model_validator
+
+from simulation.core.settings import Settings, key_error
+from simulation.errors import InputError
+from simulation.sweep import is_range
+
+
+class _Range(Settings):
+    to: float = Field(description="The last value.")
+    steps: int | None = Field(None, ge=2, description="How many values. Without it, the range is sampled.")
+    log: bool = Field(False, description="Spaces the values by equal ratios.")
+
+    @property
+    def start(self) -> float:
+        start: float = getattr(self, "from")
+        return start
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.log and min(self.start, self.to) <= 0:
+            raise key_error("log", "needs both ends above 0. Raise the lower one, or remove this key.")
+        return self
+
+    def at(self, share: float, whole: bool) -> float:
+        """The value at this share of the way, for a key that takes whole numbers or any."""
+        low, high = sorted([self.start, self.to])
+        start, end = self.start, self.to
+        if whole and self.steps is None:  # so that the ends are drawn as often as the numbers between them
+            start, end = low - 0.499, high + 0.499
+        value = start * (end / start) ** share if self.log and start > 0 else start + (end - start) * share
+        value = min(max(value, low), high)
+        return round(value) if whole else float(f"{value:.12g}")
+
+
+_FROM: dict[str, Any] = {"from": (float, Field(description="The first value."))}
+Range = create_model("Range", __base__=_Range, **_FROM)
+
+
+@dataclass(frozen=True)
+class Point:
+    """A place in a key's range. A design gives the share of one that is sampled."""
+
+    key: str
+    range: _Range
+    share: float | None
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """The values that a key takes in turn."""
+
+    options: list[Any]
+
+
+def tree_of(key: str, value: Any, varies: bool = True) -> Any:
+    """A swept value in which lists that multiply out are `OneOf`s, and ranges are checked."""
+    if is_range(value):
+        return Range.parse(value, key=f"sweep.{key}")
+    if isinstance(value, dict):
+        return {name: tree_of(f"{key}.{name}", item, _varies(name, item)) for name, item in value.items()}
+    if isinstance(value, list) and varies:
+        if not value:
+            raise InputError(f"sweep.{key}: this list is empty. Give it a value, or remove the key.")
+        return OneOf([tree_of(key, item, varies=False) for item in value])
+    if isinstance(value, list):
+        return [tree_of(name, item, varies=False) for name, item in parts_of(key, value)]
+    return value
+
+
+def _varies(name: str, value: Any) -> bool:
+    """Inside an entry, a key whose one value is a list varies only over a list of lists."""
+    holds_list = name.split(".")[-1] in ("sources", "feedback")
+    return not holds_list or (isinstance(value, list) and any(isinstance(item, list) for item in value))
+
+
+def parts_of(key: str, value: dict[str, Any] | list[Any]) -> list[tuple[str, Any]]:
+    """The items of a table or a list, by dotted key. A list's entry is named by its kind or its place."""
+    if isinstance(value, dict):
+        return [(f"{key}.{name}".lstrip("."), item) for name, item in value.items()]
+    kinds = [item.get("kind") if isinstance(item, dict) else None for item in value]
+    names = [kind if isinstance(kind, str) and "." not in kind else place for place, kind in enumerate(kinds)]
+    return [(f"{key}.{name}", item) for name, item in zip(names, value, strict=True)]
+
+
+def count(tree: Any) -> int:
+    """How many values `expand` gives, without making them."""
+    if isinstance(tree, OneOf):
+        return sum(map(count, tree.options))
+    if isinstance(tree, dict | list):
+        return math.prod(count(item) for _, item in parts_of("", tree))
+    return tree.steps or 1 if isinstance(tree, _Range) else 1
+
+
+def sampled(key: str, tree: Any) -> dict[str, _Range]:
+    """The ranges that have no steps, by key."""
+    if isinstance(tree, _Range):
+        return {} if tree.steps else {key: tree}
+    if isinstance(tree, OneOf):
+        parts = [(key, option) for option in tree.options]
+    else:
+        parts = parts_of(key, tree) if isinstance(tree, dict | list) else []
+    return {name: found for part in parts for name, found in sampled(*part).items()}
+
+
+def expand(key: str, tree: Any) -> Iterator[Any]:
+    """Every combination, the last key changing fastest. Ranges leave `Point`s."""
+    if isinstance(tree, OneOf):
+        for option in tree.options:
+            yield from expand(key, option)
+    elif isinstance(tree, _Range):
+        shares = [step / (tree.steps - 1) for step in range(tree.steps)] if tree.steps else [None]
+        yield from (Point(key, tree, share) for share in shares)
+    elif isinstance(tree, dict | list):
+        for items in product(*(expand(*part) for part in parts_of(key, tree))):
+            yield dict(zip(tree, items, strict=True)) if isinstance(tree, dict) else list(items)
+    else:
+        yield tree

@@ -1,0 +1,67 @@
+"""A job in progress: which runs are left, who takes which, and what becomes of each."""
+
+from collections import deque
+from collections.abc import Hashable
+
+from simulation.errors import InputError
+from simulation.experiments.plan import Plan, PlannedRun
+from simulation.experiments.progress import Tracker
+from simulation.experiments.task import Failure, Success, Task
+from simulation.experiments.writer import Writer
+
+
+class Job:
+    """Hands out the missing runs world by world, and stores what comes back."""
+
+    def __init__(
+        self, plan: Plan, writer: Writer, tracker: Tracker, checkpoint_every: float, watched: bool
+    ) -> None:
+        self.plan, self.writer, self.tracker = plan, writer, tracker
+        self._checkpoint_every, self._watched = checkpoint_every, watched
+        by_world: dict[tuple[int, str], deque[PlannedRun]] = {}
+        for run in plan:
+            if run.id not in writer.done:
+                by_world.setdefault((run.replicate, run.setting.world), deque()).append(run)
+        # Replicate by replicate, so that a sweep that is still running can be compared in pairs.
+        self._untaken = deque(by_world[key] for key in sorted(by_world, key=lambda key: key[0]))
+        self._taken: dict[Hashable, deque[PlannedRun]] = {}
+        self._one_world = len({setting.world for setting in plan.settings}) == 1
+        self._bad_inputs: list[str] = []
+        self.left = len(plan) - len(writer.done)
+        """How many runs have not been handed out."""
+
+    def take(self, worker: Hashable) -> PlannedRun:
+        """The worker's next run. It shares a world with another worker only when no other world is left."""
+        if not self._taken.get(worker):
+            self._taken[worker] = (
+                self._untaken.popleft() if self._untaken else max(self._taken.values(), key=len)
+            )
+        self.left -= 1
+        return self._taken[worker].popleft()
+
+    def give_back(self, run: PlannedRun) -> None:
+        self.left += 1
+        self._untaken.appendleft(deque([run]))
+
+    def task(self, run: PlannedRun, threads: int | None, shares_disk: bool = True) -> Task:
+        checkpoint = self.writer.store.checkpoints.resolve() / run.id if shares_disk else None
+        return Task(
+            run.replicate, run.setting.world, threads, checkpoint, self._checkpoint_every, self._watched
+        )
+
+    def settle(self, run: PlannedRun, result: Success | Failure) -> None:
+        """Commit a run or record its failure. Bad input that leaves the job no run at all is raised."""
+        if isinstance(result, Success):
+            self.writer.commit(run, result.packed)
+            self.tracker.advance(run, result.rows, ended=True)
+            return
+        if not result.passing:
+            self.writer.drop_checkpoint(run)  # the fix makes it another run, which this would keep out
+        self.plan.inputs.require_unchanged()
+        if result.bad_input:
+            self._bad_inputs.append(result.error)
+            doomed = result.in_world and self._one_world and not self.writer.done
+            if doomed or len(self._bad_inputs) == len(self.plan):
+                raise InputError(self._bad_inputs[0])
+        self.writer.fail(run, result)
+        self.tracker.advance(run, [], ended=True, failed=True)

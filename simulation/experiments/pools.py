@@ -1,0 +1,129 @@
+"""Workers: local processes, or those of a Dask cluster."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, Protocol
+
+import psutil
+from loky import ProcessPoolExecutor
+
+from simulation.errors import InputError
+
+_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class Pool(Protocol):
+    shares_disk: bool
+
+    def workers(self) -> dict[Any, int]:
+        """The workers that there are now, and the threads of each."""
+
+    def submit(self, worker: Any, function: Callable[..., Any], *arguments: Any) -> Future[Any]: ...
+
+    def recover(self, worker: Any) -> None:
+        """Go on after this worker lost a task."""
+
+    def close(self) -> None: ...
+
+
+class LocalPool:
+    """Each process has an executor of its own, so that one's death takes no other's run with it."""
+
+    shares_disk = True
+
+    def __init__(self, count: int, threads: int) -> None:
+        self._threads = dict.fromkeys(range(count), threads)
+        self._executors: dict[int, ProcessPoolExecutor] = {}
+
+    def workers(self) -> dict[int, int]:
+        return self._threads
+
+    def submit(self, worker: int, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        if worker not in self._executors:
+            # A safe path keeps the user's own files in the current folder from shadowing packages.
+            env = dict.fromkeys([*_ONE_THREAD, "PYTHONSAFEPATH"], "1")
+            self._executors[worker] = ProcessPoolExecutor(
+                1, initializer=_serve, initargs=(os.getpid(),), env=env
+            )
+        future: Future[Any] = Future()
+        try:
+            future = self._executors[worker].submit(function, *arguments)
+        except RuntimeError as error:  # it died between two runs
+            future.set_exception(error)
+        return future
+
+    def recover(self, worker: int) -> None:
+        self._executors.pop(worker).shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        for worker in list(self._executors):
+            self.recover(worker)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the command, and end when it does, however that happens."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            command = psutil.Process(parent)
+            while command.is_running() and command.status() != psutil.STATUS_ZOMBIE:
+                threading.Event().wait(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class DaskPool:
+    """A cluster's workers, which may come and go. The scheduler moves the task of one that dies."""
+
+    shares_disk = False
+
+    def __init__(self, address: str, threads: int | None) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError(
+                'a scheduler needs Dask. Install it with `pip install ".[dask]"` in the clone of exposim.'
+            ) from None
+        self._address, self._threads = address, threads
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{address}: no Dask scheduler answers there ({error}). Give the address that `dask scheduler` prints."
+            ) from None
+
+    def workers(self) -> dict[str | None, int]:
+        # With no worker yet, a task waits at the scheduler, which tells an adaptive cluster to start one.
+        known = self._client.nthreads() or {None: 1}
+        return {worker: self._threads or threads for worker, threads in known.items()}
+
+    def submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        where = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        # Dask would search plain arguments for tasks, and copy tables and lists on the way.
+        future: Future[Any] = self._client.get_executor(pure=False, **where).submit(
+            _Call(function, arguments)
+        )
+        return future
+
+    def recover(self, worker: Hashable) -> None:
+        if self._client.status != "running":
+            raise InputError(
+                f"{self._address}: the scheduler is gone. Start it, and run the same command again."
+            )
+
+    def close(self) -> None:
+        self._client.close()
+
+
+class _Call:
+    def __init__(self, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
+        self.__name__, self._function, self._arguments = "exposim", function, arguments
+
+    def __call__(self) -> Any:
+        return self._function(*self._arguments)
