@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
+from simulation import sweep as sweeps
 from simulation.attention.base import Attention
 from simulation.attention.cascade import Cascade
 from simulation.candidates.generator import Generator
 from simulation.core.component import check_distinct
-from simulation.core.overrides import overridden
 from simulation.core.settings import Settings, folder_of, key_error
 from simulation.errors import InputError, suggest
 from simulation.feedback.base import Feedback
@@ -112,7 +112,7 @@ class Scenario(Settings):
 
     def with_overrides(self, overrides: Mapping[str, Any], place: str = "") -> Self:
         """A checked copy in which these dotted keys have new values. Errors name `place`."""
-        data = overridden(type(self), self.dump(defaults=False), overrides, self.folder)
+        data = sweeps.with_overrides(type(self), self.dump(defaults=False), overrides, self.folder)
         return self.parse(data, self.folder, place)
 
     def dump(self, defaults: bool = True) -> dict[str, Any]:

@@ -30,6 +30,8 @@ class Ranking:
     """The candidate's place in the consumer's list."""
     slots: Ints
     metrics: dict[str, float]
+    group_shares: dict[str, float]
+    """Each group's share of exposure, where there are groups."""
 
 
 def rank_lists(
@@ -59,12 +61,9 @@ def rank_lists(
         "max_share": exposure.max_share(),
         "coverage": exposure.coverage(),
     }
-    if len(world.group_names) > 1:
-        shares = np.bincount(state.producers["group"], outcome.exposure, len(world.group_names)) / len(seen)
-        metrics |= {
-            f"share of {name}": float(share) for name, share in zip(world.group_names, shares, strict=True)
-        }
+    by_group = np.bincount(state.producers["group"], outcome.exposure, len(world.group_names)) / len(seen)
+    shares = dict(zip(world.group_names, by_group.tolist(), strict=True)) if len(by_group) > 1 else {}
     if slate is None:
         consumers, positions, slots = map(np.concatenate, zip(*parts, strict=True))
-        return Ranking(consumers, positions, slots, metrics)
-    return Ranking(seen.consumers, seen.positions, seen.slots, metrics)
+        return Ranking(consumers, positions, slots, metrics, shares)
+    return Ranking(seen.consumers, seen.positions, seen.slots, metrics, shares)

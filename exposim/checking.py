@@ -1,0 +1,40 @@
+"""`exposim check`: what a scenario would do, without running it."""
+
+import math
+from typing import Any
+
+from simulation.engine.building import build_world
+from simulation.engine.memory import likely_bytes, memory_limit, size_of
+from simulation.engine.run import Run
+from simulation.engine.setup import set_up
+from simulation.experiments.plan import plan
+from simulation.metrics.inequality import gini
+from simulation.scenario import Scenario
+
+
+def describe(scenario: Scenario) -> dict[str, Any]:
+    """Facts as JSON values. Where a sweep has several worlds, they are of the first."""
+    planned = plan(scenario)
+    first = planned.settings[0].scenario
+    world = build_world(first)
+    state = Run(first, world=world).state
+    for phase in first.phases.values():
+        set_up(phase, state)
+    followers, size = state.producers["followers"], size_of(world)
+    follower_gini = gini(followers)
+    return {
+        "name": scenario.name,
+        "consumers": world.consumers,
+        "producers": world.producers,
+        "groups": len(world.group_names),
+        "follows": int(followers.sum()),
+        "follower_gini": None if math.isnan(follower_gini) else follower_gini,
+        **({"listed_candidacies": size.listed} if size.listed else {}),
+        "rounds": first.rounds,
+        "settings": len(planned.settings),
+        "replicates": planned.replicates,
+        "runs": len(planned),
+        "likely_memory_mb": round(max(planned.likely_bytes, likely_bytes(first, size)) / 1e6),
+        "memory_limit_mb": round(memory_limit() / 1e6),
+        "notes": world.notes,
+    }

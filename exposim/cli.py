@@ -1,0 +1,171 @@
+"""The `exposim` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from exposim import _check_not_shadowed
+
+app = typer.Typer(
+    help="Simulate who gets seen in a two-stage recommender.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A TOML file or a bundled name.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+]
+ThreadCount = Annotated[int | None, typer.Option(min=1, max=1024, help="Threads for each run.")]
+
+
+@app.command()
+def run(
+    scenario: ScenarioName,
+    out: Annotated[Path | None, typer.Option(help="The results folder. Default: outputs/<name>.")] = None,
+    assignments: Assignments = None,
+    threads: ThreadCount = None,
+    workers: Annotated[int | None, typer.Option(min=1, max=1024, help="Processes for a sweep.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    checkpoint_every: Annotated[float, typer.Option(min=0, help="Seconds between checkpoints.")] = 60.0,
+    report: Annotated[bool, typer.Option(help="Write report.html and the figures.")] = True,
+    watch: Annotated[bool, typer.Option("--watch", help="Show the main curves as they grow.")] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Print nothing but errors.")] = False,
+) -> None:
+    """Run a scenario, or finish what is missing of it."""
+    from exposim import load_scenario, running, terminal
+    from exposim.progress import showing_progress
+
+    config = load_scenario(scenario, _parse(assignments))
+    with showing_progress(config.name, quiet=quiet, watch=watch) as progress:
+        results = running.run(
+            config,
+            out,
+            workers=workers,
+            threads=threads,
+            scheduler=scheduler,
+            checkpoint_every=checkpoint_every,
+            report=report,
+            progress=progress,
+            allow_failures=True,
+        )
+    if not quiet:
+        terminal.show_results(results, report)
+    running.raise_for_failures(results)
+
+
+@app.command()
+def check(
+    scenario: ScenarioName,
+    assignments: Assignments = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Check a scenario, and tell its size and likely memory."""
+    from exposim import load_scenario, terminal
+    from exposim.checking import describe
+
+    with terminal.compile_notice():
+        facts = describe(load_scenario(scenario, _parse(assignments)))
+    terminal.show_facts(facts, as_json)
+
+
+@app.command()
+def rerank(
+    lists: Annotated[Path, typer.Argument(help="A table of consumer, producer and score.")],
+    policy: Annotated[str, typer.Option(metavar="KIND", help="The policy, such as pl_icf.")],
+    out: Annotated[Path, typer.Option(help="The .csv, .tsv or .parquet file to write.")],
+    assignments: Assignments = None,
+    slate: Annotated[int | None, typer.Option(help="Keep the top N of each list. Default: all.")] = None,
+    seed: int = 1,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option("--column", metavar="ROLE=COLUMN", help="Say which column is which. Repeatable."),
+    ] = None,
+    threads: ThreadCount = None,
+) -> None:
+    """Apply a policy to your own candidate lists. The keys of --set are the policy's."""
+    from exposim import reranking, terminal
+    from simulation.core.overrides import overridden
+    from simulation.policies.base import Policy
+
+    changes = {key.removeprefix("policy."): value for key, value in _parse(assignments).items()}
+    settings = overridden(Policy, {"kind": policy}, changes, Path.cwd())
+    reranking.check_output(out)
+    with terminal.compile_notice():
+        ranked = reranking.rerank(
+            lists, settings, slate=slate, seed=seed, columns=_parse(columns), threads=threads
+        )
+    reranking.write_ranking(ranked, out)
+    terminal.show_reranking(ranked, policy, slate, out)
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]) -> None:
+    """Write report.html and the figures for a results folder."""
+    from exposim import load_results
+
+    typer.echo(load_results(folder).write_report())
+
+
+@app.command("list")
+def list_all() -> None:
+    """List the bundled scenarios, and the components' keys."""
+    from exposim import terminal
+
+    terminal.show_catalogue()
+
+
+@app.command()
+def new(
+    file: Annotated[Path, typer.Argument(help="The scenario file to write.")],
+    source: Annotated[
+        str, typer.Option("--from", metavar="SCENARIO", help="What to start from.")
+    ] = "starter",
+) -> None:
+    """Write a scenario file to edit."""
+    from exposim.templates import copy_scenario
+
+    copy_scenario(source, file)
+    typer.echo(f"Wrote {file}. Run it with: exposim run {file}")
+
+
+def _parse(assignments: list[str] | None) -> dict[str, Any]:
+    """KEY=VALUE pairs. A value is read as TOML, and otherwise is text."""
+    from simulation.errors import InputError
+
+    values: dict[str, Any] = {}
+    for assignment in assignments or []:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (key and equals and text):
+            raise InputError(
+                f"'{assignment}' is not KEY=VALUE. Write it as in policy.beta=5, with no spaces."
+            )
+        try:
+            values[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            if text[0] in "[{":
+                raise InputError(
+                    f"{key}: {text} is not valid TOML. Put text in quotes, and the whole in single quotes."
+                ) from None
+            values[key] = text
+    return values
+
+
+def main() -> None:
+    """Exit with 0 on success, 2 on bad input and 1 when a run fails."""
+    try:
+        _check_not_shadowed()
+    except ImportError as error:
+        sys.exit(f"Error: {error}")
+    from simulation.errors import InputError, RunError
+
+    try:
+        app(prog_name="exposim")
+    except (InputError, RunError, OSError, MemoryError) as error:
+        typer.echo(f"Error: {str(error) or 'there is not enough memory. Use a smaller world.'}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

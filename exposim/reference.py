@@ -1,0 +1,135 @@
+"""The scenario reference and its JSON Schema, both made from the components' own declarations.
+
+`python -m exposim.reference docs` writes them.
+"""
+
+import inspect
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from simulation.attention.base import Attention
+from simulation.candidates.base import Backfill, Source
+from simulation.candidates.generator import Generator
+from simulation.core.component import Component
+from simulation.core.settings import Settings, plain
+from simulation.feedback.base import Feedback
+from simulation.policies.base import Policy
+from simulation.policies.frequency import Frequency
+from simulation.relevance.base import Relevance
+from simulation.scenario import Intervention, Limit, Record, Scenario
+from simulation.worlds.base import WorldBuilder
+
+TABLES: dict[str, type[Settings]] = {
+    "top level": Scenario,
+    "world": WorldBuilder,
+    "candidates": Generator,
+    "candidates.sources": Source,
+    "candidates.backfill": Backfill,
+    "relevance": Relevance,
+    "policy": Policy,
+    "policy.frequency": Frequency,
+    "attention": Attention,
+    "feedback": Feedback,
+    "interventions": Intervention,
+    "record": Record,
+    "limit": Limit,
+}
+
+
+class Entry(NamedTuple):
+    """A table of a scenario file, or one kind of it."""
+
+    kind: str
+    text: str
+    keys: list[tuple[str, str, str]]
+    """Each key's name, default and meaning."""
+
+
+def entries(table: type[Settings]) -> Iterator[Entry]:
+    """A family's kinds, or the one form of any other table."""
+    kinds = dict(sorted(table.built_in.items())) if issubclass(table, Component) else {"": table}
+    for kind, settings in kinds.items():
+        keys = [
+            (
+                name,
+                "required" if field.is_required() else _as_toml(field.get_default(call_default_factory=True)),
+                field.description or "",
+            )
+            for name, field in settings.model_fields.items()
+            if name != "kind"
+        ]
+        yield Entry(kind, inspect.cleandoc(settings.__doc__ or ""), keys)
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, Settings):
+        return _as_toml(getattr(value, "kind", None))
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_as_toml(item)}" for key, item in value.items()) + "}"
+    return "" if value is None else json.dumps(value)
+
+
+def markdown() -> str:
+    lines = [
+        "# Scenario reference",
+        "",
+        "Made from the code by `python -m exposim.reference docs`. [Scenario files](scenarios.md) has the",
+        "syntax, and [batch runs](batch.md) the `[sweep]` table.",
+    ]
+    for name, table in TABLES.items():
+        lines += ["", f"## {name}"]
+        for kind, text, keys in entries(table):
+            default = " (default)" if kind and kind == getattr(table, "default_kind", None) else ""
+            lines += ["", f"### `{kind}`{default}", "", text] if kind else ["", text]
+            if keys:
+                lines += ["", "| key | default | meaning |", "|---|---|---|"]
+                lines += [
+                    f"| `{key}` | {value and f'`{value}`'} | {meaning} |" for key, value, meaning in keys
+                ]
+    return "\n".join(lines) + "\n"
+
+
+class _Schemas(GenerateJsonSchema):
+    def encode_default(self, dft: Any) -> Any:
+        return super().encode_default(plain(dft, defaults=False))
+
+
+def json_schema() -> dict[str, Any]:
+    """A schema in which each family is a choice between its kinds, or a user's own class."""
+    schema = Scenario.model_json_schema(schema_generator=_Schemas)
+    definitions = schema["$defs"]
+    own = {"type": "string", "pattern": ":"}
+    families = [table for table in TABLES.values() if issubclass(table, Component)]
+    choices = {}
+    for family in families:
+        options: list[Any] = [{"enum": sorted(family.built_in)}, own]
+        for kind, component in sorted(family.built_in.items()):
+            option = component.model_json_schema(schema_generator=_Schemas)
+            definitions |= option.pop("$defs", {})
+            option["properties"]["kind"] = {"const": kind}
+            option["required"] = [
+                *option.get("required", []),
+                *(["kind"] if kind != family.default_kind else []),
+            ]
+            options.append(option)
+        options.append({"type": "object", "properties": {"kind": own}, "required": ["kind"]})
+        choices[family.__name__] = {"anyOf": options}
+    definitions |= choices
+    return {"$schema": GenerateJsonSchema.schema_dialect, **schema}
+
+
+def pages() -> dict[str, str]:
+    """The generated files, by name."""
+    return {"reference.md": markdown(), "scenario.schema.json": json.dumps(json_schema(), indent=1) + "\n"}
+
+
+if __name__ == "__main__":
+    for file, content in pages().items():
+        Path(sys.argv[1], file).write_text(content, encoding="utf-8")

@@ -1,0 +1,112 @@
+"""The policies as a post-processing step on a user's own candidate lists."""
+
+import filecmp
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from simulation.attention.base import MOST_SLOTS
+from simulation.core.arrays import Ragged
+from simulation.core.settings import Settings
+from simulation.core.world import FixedLists, World
+from simulation.data.files import extension
+from simulation.data.lists import Lists, read_lists
+from simulation.engine.rerank import SEEN_BY_DEFAULT, Ranking, rank_lists
+from simulation.errors import InputError
+from simulation.policies.base import Policy
+from simulation.policies.simple import Deterministic
+from simulation.worlds.from_data import grouped
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+
+
+class _Options(Settings):
+    policy: Policy
+    slate: int | None = Field(ge=1, le=MOST_SLOTS)
+    seed: int = Field(ge=0)
+
+
+def rerank(
+    frame: pd.DataFrame | str | PathLike[str],
+    policy: str | Mapping[str, Any] | Policy = "pl_icf",
+    *,
+    slate: int | None = None,
+    seed: int = 1,
+    columns: Mapping[str, str | int] | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """Rank each consumer's candidates, and return `consumer`, `producer`, `rank` (from 1) and `score`.
+
+    `frame` is a table or a file of consumer, producer and score, and optionally group and relevance.
+    `policy` is a kind, a dict with `kind` and the policy's keys, or a `Policy`. With `slate`, only that
+    many of each list are returned, and all count as seen. Without it, whole lists are returned and the top
+    10 count as seen. `attrs["before"]` (sorted by score) and `attrs["after"]` hold inequality and utility.
+    """
+    options = _Options.parse({"policy": policy, "slate": slate, "seed": seed})
+    source = frame if isinstance(frame, pd.DataFrame) else Path(frame)
+    lists = read_lists(source, dict(columns or {}))
+    world = World(
+        consumers=len(lists.consumer_ids),
+        producers=len(lists.producer_ids),
+        lists=FixedLists(Ragged(lists.offsets, lists.producers), lists.scores, lists.relevance),
+        **grouped(lists.groups, {}),
+    )
+    after = rank_lists(world, options.policy, options.slate, options.seed, threads)
+    before = rank_lists(world, Deterministic(), options.slate or SEEN_BY_DEFAULT, options.seed, threads)
+    ranked = _as_table(after, lists, source)
+    ranked.attrs = {
+        "before": before.metrics,
+        "after": after.metrics,
+        "group_shares": {"before": before.group_shares, "after": after.group_shares},
+        "read": lists.notes,
+    }
+    return ranked
+
+
+def _as_table(ranking: Ranking, lists: Lists, source: pd.DataFrame | Path) -> pd.DataFrame:
+    """The ranking with the user's own ids, and consumers in the order in which they first appear."""
+    first_rows = np.minimum.reduceat(lists.rows, lists.offsets[:-1])
+    order = np.argsort(first_rows[ranking.consumers], kind="stable")
+    consumers = ranking.consumers[order]
+    entries = lists.offsets[consumers] + ranking.positions[order]
+    if isinstance(source, Path) and extension(source) == ".parquet":
+        source = pd.read_parquet(source)
+    ids: dict[str, Any]
+    if isinstance(source, pd.DataFrame):
+        rows = lists.rows[entries]
+        ids = {role: source.iloc[:, lists.places[role]].array.take(rows) for role in ("consumer", "producer")}
+    else:
+        ids = {
+            "consumer": pd.array(lists.consumer_ids, "str").take(consumers),
+            "producer": pd.array(lists.producer_ids, "str").take(lists.producers[entries]),
+        }
+    return pd.DataFrame(
+        {**ids, "rank": ranking.slots[order].astype(np.int64) + 1, "score": lists.scores[entries]}
+    )
+
+
+def check_output(path: Path) -> None:
+    """Refuse a place that a ranking cannot be written to."""
+    if extension(path) not in (*_SEPARATORS, ".parquet") or path.is_dir():
+        raise InputError(f"--out {path}: name a file that ends in .csv, .tsv or .parquet.")
+
+
+def write_ranking(ranked: pd.DataFrame, path: Path) -> None:
+    """Write the table in one step. A file that is there already stays, and must hold the same."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as folder:
+        written = Path(folder, path.name)
+        if extension(path) == ".parquet":
+            ranked.to_parquet(written, index=False)
+        else:
+            ranked.to_csv(written, sep=_SEPARATORS[extension(path)], index=False)
+        if not path.exists():
+            written.replace(path)
+        elif not filecmp.cmp(written, path, shallow=False):
+            raise InputError(f"{path} exists, and holds something else. Remove it, or choose another --out.")
