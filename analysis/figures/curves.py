@@ -1,0 +1,94 @@
+"""Figures over time: metrics by round, and newcomers' wait for an audience."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from analysis.figures.style import (
+    GREY,
+    MOST_LINES,
+    canvas,
+    draw_settings,
+    label_metric,
+    legend,
+)
+from analysis.intervals import mean_intervals
+from simulation.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from analysis.results import Results
+
+MOST_POINTS = 250
+"""On one line. A longer run is averaged over spans of rounds."""
+
+
+def over_rounds(results: "Results", metric: str = "round_gini", ax: Axes | None = None) -> Axes:
+    """A column of `rounds`, with its interval as a band, interventions marked, and a Gini's noise floor."""
+    results.check_metrics([metric], results.round_metrics)
+    runs = results.runs[results.runs["setting"].isin(results.featured(MOST_LINES))]
+    floor = f"{metric}_noise_floor"
+    columns = [name for name in (metric, floor) if name in results.round_metrics]
+    rows = results.table("rounds", ["run", "round", *columns], list(runs["run"]))
+    changes = intervention_rounds(results, runs)
+    last = int(rows["round"].max()) if len(rows) else 1
+    # No span straddles an intervention, so that a jump stays sharp.
+    starts = np.union1d(np.arange(1, last + 1, -(-last // MOST_POINTS)), [n for n in changes if n <= last])
+    middles = (starts + np.r_[starts[1:] - 1, last]) / 2
+    rows["x"] = middles[np.searchsorted(starts, rows["round"], "right") - 1]
+    spans = rows.groupby(["run", "x"], observed=True)[columns].mean().reset_index()
+    curves = mean_intervals(spans.merge(runs[["run", "setting"]]), ["setting", "x"], columns)
+    ax = canvas(ax)
+    entries = draw_settings(ax, results, curves, metric)
+    if floor in columns:
+        style = {"color": GREY, "linestyle": ":", "linewidth": 1}
+        lines = [ax.plot(part["x"], part[floor], **style)[0] for _, part in curves.groupby("setting")]
+        entries += [(line, "luck alone") for line in lines[:1]]
+        ax.set_ylim(bottom=0)
+    if marked := [number for number in changes if number <= last]:
+        marks = ax.vlines(
+            marked, 0, 1, GREY, "--", transform=ax.get_xaxis_transform(), linewidth=0.9, zorder=1
+        )
+        entries.append((marks, "intervention"))
+    ax.set_xlabel("Round")
+    ax.margins(x=0.01)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    label_metric(ax, "y", metric)
+    legend(ax, entries)
+    return ax
+
+
+def intervention_rounds(results: "Results", runs: pd.DataFrame) -> list[int]:
+    """The rounds at which any of these runs changes its settings, also where the sweep decides them."""
+    if "intervention_rounds" in runs:
+        return sorted(
+            {int(number) for text in runs["intervention_rounds"].dropna() for number in text.split()}
+        )
+    return sorted({change["round"] for change in results.manifest["scenario"]["interventions"]})
+
+
+def survival(results: "Results", milestone: str = "follower", ax: Axes | None = None) -> Axes:
+    """The share of newcomers still without a first `milestone`, "follower" or "impression" (Kaplan-Meier)."""
+    runs = results.runs[results.runs["setting"].isin(results.featured(MOST_LINES))]
+    rows = results.table("survival", runs=list(runs["run"]))
+    if milestone not in (known := {"follower", "impression"}):
+        raise InputError(f"'{milestone}' is not a milestone. {suggest(milestone, known)}")
+    waiting = rows[rows["milestone"] == milestone].pivot(index="age", columns="run", values="waiting")
+    waiting = waiting.reindex(range(int(max(waiting.index, default=0)) + 1))
+    waiting.iloc[0] = 1.0
+    # A curve that has reached 0 stays there. One that ends above 0 is unknown from then on.
+    waiting = waiting.mask(waiting.ffill() == 0, 0.0)
+    ages = np.unique(np.linspace(0, len(waiting) - 1, MOST_POINTS).round().astype(int))
+    points = waiting.iloc[ages].rename_axis(index="x", columns="run").melt(value_name="y", ignore_index=False)
+    points = points.reset_index().merge(runs[["run", "setting"]])
+    known_to_all = points["y"].notna().groupby([points["setting"], points["x"]]).transform("all")
+    ax = canvas(ax)
+    curves = mean_intervals(points[known_to_all], ["setting", "x"], ["y"])
+    legend(ax, draw_settings(ax, results, curves, "y", drawstyle="steps-post"))
+    ax.set(xlabel="Rounds since entry", ylabel=f"Newcomers with no {milestone} yet", ylim=(0, 1.02))
+    ax.set_xlim(left=0)
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax

@@ -1,0 +1,84 @@
+"""Figures of exposure across producers."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from analysis.figures.style import GREY, canvas, draw_settings, legend, log_scale
+from analysis.intervals import mean_intervals
+
+if TYPE_CHECKING:
+    from analysis.results import Results
+
+MOST_SETTINGS = 6
+MOST_ROWS = 4_000_000
+"""Of `producers`, for one figure. Past it, the later replicates are left out."""
+
+
+def lorenz(results: "Results", ax: Axes | None = None) -> Axes:
+    """Lorenz curves of total impressions, over every producer who has been in the world."""
+    shares = 1 - np.linspace(1, 0, 121) ** 2  # finest at the top, where the curve is steepest
+
+    def curve(producers: pd.DataFrame) -> pd.DataFrame:
+        held = np.r_[0, np.sort(producers["impressions"].to_numpy(float)).cumsum()]
+        points = np.interp(shares, np.linspace(0, 1, len(held)), held / (held[-1] or np.nan))
+        return pd.DataFrame({"x": shares, "y": points})
+
+    curves = mean_intervals(_per_run(results, ["impressions"], curve), ["setting", "x"], ["y"])
+    ax = canvas(ax)
+    (equal,) = ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle=":")
+    legend(ax, [*draw_settings(ax, results, curves, "y"), (equal, "equal exposure")])
+    ax.set(
+        xlim=(0, 1), ylim=(0, 1), xlabel="Share of producers, least seen first", ylabel="Share of impressions"
+    )
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def exposure_by_frequency(results: "Results", ax: Axes | None = None) -> Axes:
+    """Mean impressions of producers who were candidates about equally often, and at least once."""
+
+    def binned(producers: pd.DataFrame) -> pd.DataFrame:
+        producers = producers[producers["candidacies"] > 0]
+        steps = np.floor(2 * np.log2(producers["candidacies"])).rename("step")
+        totals = producers.groupby(steps)[["candidacies", "impressions"]].sum()
+        return totals.assign(producers=steps.value_counts()).reset_index()
+
+    bins = _per_run(results, ["candidacies", "impressions"], binned).groupby(["setting", "step"]).sum()
+    means = (
+        bins[["candidacies", "impressions"]].div(bins["producers"], axis="index").set_axis(["x", "y"], axis=1)
+    )
+    ax = canvas(ax)
+    curves = means.assign(y_low=np.nan, y_high=np.nan).reset_index()
+    legend(ax, draw_settings(ax, results, curves, "y", marker="o", markersize=3))
+    ax.set(xlabel="Times a producer was a candidate", ylabel="Mean impressions")
+    if len(means):
+        log_scale(ax, "x")
+        log_scale(ax, "y", with_zero=bool(means["y"].min() < 1))
+        if means["y"].min() < 1:
+            ax.set_ylim(bottom=0)
+    return ax
+
+
+def _per_run(
+    results: "Results", columns: list[str], reduce: Callable[[pd.DataFrame], pd.DataFrame]
+) -> pd.DataFrame:
+    """What `reduce` makes of each featured run's producers, with the run's `setting`."""
+    runs = results.runs[results.runs["setting"].isin(results.featured(MOST_SETTINGS))]
+    rows = runs.groupby("replicate")["producers"].sum().cumsum()
+    first = runs.groupby("setting")["replicate"].transform("min") == runs["replicate"]
+    runs = runs[first | (runs["replicate"].map(rows) <= MOST_ROWS)]
+    settings = runs.set_index("run")["setting"]
+    producers = results.table("producers", ["run", *columns], list(settings.index))
+    return pd.concat(
+        [
+            reduce(part).assign(setting=settings[str(run)])
+            for run, part in producers.groupby("run", observed=True)
+        ],
+        ignore_index=True,
+    )

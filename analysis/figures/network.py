@@ -1,0 +1,96 @@
+"""A drawing of a small follow graph."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
+
+from analysis.figures.style import CATEGORIES, GREY, INK, LITERAL, canvas, legend, shortened
+from simulation.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from analysis.results import Results
+
+MOST_NODES = 2000
+
+
+def follow_graph(results: "Results", graph: "nx.DiGraph | None" = None, ax: Axes | None = None) -> Axes:
+    """Who follows whom, with each producer's area in proportion to their impressions.
+
+    `graph` is what `FeedModel.to_networkx()` gives. A results folder stores no edges, so without it the
+    first run is repeated from the folder's scenario.toml. `Results.where` chooses another setting.
+    """
+    import networkx as nx
+
+    if graph is None:
+        _require_small(int(results.runs[["consumers", "producers"]].iloc[0].max()))
+        graph = _repeated(results)
+    _require_small(len(graph) // 2)
+    linked = graph.to_undirected(as_view=True).subgraph(node for node, degree in graph.degree if degree)
+    if not linked:
+        raise InputError("Nobody follows anybody in this world, so there is no graph to draw.")
+    # Those with no edge would be flung far out and squeeze the rest, so they line up below.
+    places = nx.spring_layout(nx.Graph(sorted(linked.edges)), seed=1)
+    producers = dict(sorted(graph.nodes(data="impressions", default=-1), key=lambda node: -node[1]))
+    producers = {node: seen for node, seen in producers.items() if seen >= 0}
+    apart = [node for node in producers if node not in places]
+    places |= {
+        node: np.array([x, -1.15]) for node, x in zip(apart, np.linspace(-1, 1, len(apart)), strict=True)
+    }
+    ax = canvas(ax, 5, grid=None)
+    edges = [(places[follower], places[followed]) for follower, followed in graph.edges]
+    opacity = float(np.clip(150 / len(edges), 0.04, 0.5))
+    ax.add_collection(LineCollection(edges, colors=GREY, linewidths=0.5, alpha=opacity, zorder=1))
+    entries = []
+    if consumers := [places[node] for node in linked if node not in producers]:
+        entries.append((ax.scatter(*np.transpose(consumers), s=3, color=GREY, linewidths=0), "consumer"))
+    groups = [graph.nodes[node]["group"] for node in producers]
+    names = sorted(set(groups))
+    colours = dict.fromkeys(names, CATEGORIES[0])
+    if len(names) <= len(CATEGORIES):
+        colours = dict(zip(names, CATEGORIES, strict=False))
+    seen = np.array(list(producers.values()), float)
+    scale = min(9000 / max(seen.sum(), 1), 600 / seen.max(initial=1))
+    points = np.array([places[node] for node in producers]).reshape(-1, 2)
+    faces = [colours[group] for group in groups]
+    ax.scatter(*points.T, s=np.maximum(seen * scale, 2), c=faces, edgecolors=INK, linewidths=0.3, zorder=2)
+    for node in list(producers)[:5]:
+        ax.annotate(
+            shortened(node, 16), places[node], ha="center", va="center", size=7.5, color=INK, **LITERAL
+        )
+    shown = colours if 1 < len(names) <= len(CATEGORIES) else {"producer": CATEGORIES[0]}
+    entries += [(Line2D([], [], ls="", marker="o", color=colour), name) for name, colour in shown.items()]  # type: ignore[misc]
+    ax.set_axis_off()
+    legend(ax, entries)
+    return ax
+
+
+def _require_small(size: int) -> None:
+    if size > MOST_NODES:
+        raise InputError(
+            f"A follow graph of over {MOST_NODES:,} consumers or producers cannot be read as a drawing. "
+            "Draw a smaller world, or pass a subgraph of FeedModel.to_networkx()."
+        )
+
+
+def _repeated(results: "Results") -> "nx.DiGraph":
+    from simulation.engine.network import to_networkx
+    from simulation.engine.run import Run
+    from simulation.experiments.plan import plan
+    from simulation.loading import load_scenario
+
+    first, file = results.runs.iloc[0], results.manifest["repeat"]
+    for setting in plan(load_scenario(results.folder / file)).settings if file else ():
+        if setting.id == first["setting"]:
+            run = Run(setting.scenario, replicate=int(first["replicate"]))
+            while not run.ended:
+                run.step()
+            return to_networkx(run.state)
+    raise InputError(
+        f"{results.folder}: this run cannot be repeated, as its inputs have changed or came from Python. "
+        "Pass the graph from FeedModel.to_networkx()."
+    )

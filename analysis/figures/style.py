@@ -1,0 +1,178 @@
+"""What all figures share. Nothing here touches pyplot or rcParams."""
+
+import io
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+
+from analysis.tables import Tables
+from analysis.vocabulary import describe, heading
+
+INK, GREY, FAINT = "#1f2328", "#6b7280", "#e8eaed"
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Text properties under which a user's `$x_$` is drawn as it is."""
+WIDTH, HEIGHT = 6.0, 3.7
+MOST_LINES = 8
+
+# Colours are from the colour-blind-safe schemes of Okabe and Ito, and of Paul Tol. Markers differ too.
+_POLICIES = {
+    "deterministic": ("#222222", "s"),
+    "random": ("#E69F00", "D"),
+    "plackett_luce": ("#56B4E9", "^"),
+    "inverse_frequency": ("#CC79A7", "v"),
+    "pl_icf": ("#0072B2", "o"),
+    "exposure_price": ("#D55E00", "P"),
+    "fairco": ("#009E73", "X"),
+    "amortized_attention": ("#882255", "<"),
+    "online_frank_wolfe": ("#999933", ">"),
+    "rank_promotion": ("#332288", "p"),
+    "power_plackett_luce": ("#44AA99", "d"),
+}
+_SPARE = ("#AA4499", "#117733", "#CC6677", "#997700", "#6699CC", "#777777", "#EE3377")
+CATEGORIES = ("#77AADD", "#EE8866", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#DDDDDD")
+"""For what is not a policy: sources and groups."""
+_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2, 2), (4, 1, 1, 1, 1, 1), (1, 2.5))
+
+
+class Panel(Axes):
+    """Axes that show their figure in a notebook."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        figure_of(self).savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure that holds the axes."""
+    figure: Figure = ax.figure.figure
+    return figure
+
+
+def canvas(ax: Axes | None, height: float = HEIGHT, grid: Literal["both", "x", "y"] | None = "both") -> Axes:
+    """The user's axes in their own style, or new ones in ours."""
+    if ax is not None:
+        return ax
+    figure = Figure((WIDTH, height), layout="constrained", facecolor="white")
+    panel: Axes = figure.add_subplot(axes_class=Panel, facecolor="white", axisbelow=True)
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.spines[:].set_color(GREY)
+    panel.tick_params(color=GREY, labelcolor=INK, labelsize=9.5, which="both")
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.label.set(color=INK, size=10.5)
+    panel.grid(False)
+    if grid:
+        panel.grid(axis=grid, color=FAINT, linewidth=0.7)
+    return panel
+
+
+def policy_style(kind: str) -> tuple[str, str]:
+    """The policy's colour and marker, which are the same in every figure of every run."""
+    code = zlib.crc32(kind.encode())
+    return _POLICIES.get(kind) or (_SPARE[code % len(_SPARE)], "*hH8"[code // len(_SPARE) % 4])
+
+
+def line_styles(policies: "pd.Series[str]") -> list[dict[str, Any]]:
+    """A style for each line, by its policy. A policy's lines differ in dashes and, if alone, in shade."""
+    styles = []
+    for kind, place in zip(policies, policies.groupby(policies).cumcount(), strict=True):
+        colour = to_rgb(policy_style(kind)[0])
+        if policies.nunique() == 1 and len(policies) > 1:
+            light = 0.9 * place / (len(policies) - 1) - 0.4
+            red, green, blue = (part + light * (1 - part if light > 0 else part) for part in colour)
+            colour = red, green, blue
+        dashes = _DASHES[place % len(_DASHES)]
+        styles.append({"color": colour, "linestyle": (0, dashes) if dashes else "-", "linewidth": 1.7})
+    return styles
+
+
+def draw_band(ax: Axes, rows: pd.DataFrame, metric: str, style: dict[str, Any]) -> Artist:
+    """A metric's mean against the column `x` as a line, within its interval."""
+    rows = rows.sort_values("x")
+    if rows[f"{metric}_low"].notna().any():
+        ends, step = (rows[f"{metric}_low"], rows[f"{metric}_high"]), "drawstyle" in style
+        ax.fill_between(
+            rows["x"], *ends, color=style["color"], alpha=0.16, lw=0, step="post" if step else None
+        )
+    return ax.plot(rows["x"], rows[metric], **({"marker": "o"} if len(rows) == 1 else {}) | style)[0]
+
+
+def draw_settings(
+    ax: Axes, results: Tables, curves: pd.DataFrame, metric: str, **extra: Any
+) -> list[tuple[Any, str]]:
+    """A line and band for each `setting` in `curves`. Returns their entries for the legend."""
+    settings = results.settings[results.settings["setting"].isin(curves["setting"])]
+    return [
+        (draw_band(ax, curves[curves["setting"] == setting], metric, style | extra), label)
+        for setting, label, style in zip(
+            settings["setting"], settings["label"], line_styles(settings["policy"]), strict=True
+        )
+    ]
+
+
+def margins(rows: pd.DataFrame, metric: str) -> "pd.Series[float]":
+    """Half the width of each row's interval."""
+    return rows[f"{metric}_high"] - rows[metric]
+
+
+def label_metric(ax: Axes, side: Literal["x", "y"], metric: str, words: str | None = None) -> None:
+    """Name an axis after its metric, and show shares as percentages."""
+    axis = ax.xaxis if side == "x" else ax.yaxis
+    axis.set_label_text(words or heading(metric), **LITERAL)
+    if describe(metric).is_share:
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def log_scale(ax: Axes, side: Literal["x", "y"], with_zero: bool = False) -> None:
+    """A logarithmic axis with plain numbers. With zero, it is linear below 1."""
+    axis, set_scale = (ax.xaxis, ax.set_xscale) if side == "x" else (ax.yaxis, ax.set_yscale)
+    if with_zero:
+        set_scale("symlog", linthresh=1, linscale=0.4)
+    else:
+        set_scale("log")
+    low, high = axis.get_view_interval()
+    plain = FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
+    axis.set_major_formatter(plain)
+    axis.set_minor_formatter(plain if 0 < high < 10 * low else NullFormatter())
+
+
+def shortened(text: str, most: int = 60) -> str:
+    """On one line, and without its middle if it is too long to draw."""
+    text = " ".join(str(text).split())
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
+    """A legend above the axes, where it hides no data. Our own figures grow to hold it."""
+    if not entries:
+        return
+    texts = [shortened(text, 72) for _, text in entries]
+    columns = max(1, min(4, len(texts), 76 // (max(map(len, texts)) + 7)))
+    box = ax.legend(
+        [handle for handle, _ in entries],
+        ["-"] * len(texts),  # matplotlib would drop a label that starts with an underscore
+        loc="lower left",
+        bbox_to_anchor=(0, 1.01),
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        borderaxespad=0,
+        borderpad=0.2,
+        columnspacing=1.4,
+        labelspacing=0.35,
+        handlelength=2.4,
+        labelcolor=ax.xaxis.label.get_color(),
+    )
+    for drawn, text in zip(box.get_texts(), texts, strict=True):
+        drawn.set(text=text, **LITERAL)
+    if isinstance(ax, Panel):
+        figure = figure_of(ax)
+        figure.set_figheight(figure.get_figheight() + 0.18 * math.ceil(len(texts) / columns))

@@ -1,0 +1,223 @@
+"""What a run found, in sentences. No difference is claimed that its interval does not support."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from analysis.settings import SORT, policy_name
+from analysis.vocabulary import capitalised, describe, number, span
+
+if TYPE_CHECKING:
+    from analysis.results import Results
+
+BUDGET = 0.02
+MOST_TOLD = 6
+"""Of comparisons that are told one by one. More are counted, by policy."""
+SECONDARY = ("group_gap", "producer_survival", "consumer_retention", "newcomer_audience_share")
+"""Metrics that are told only where they clearly differ."""
+_NICKNAMES = {SORT: "sorting", "random": "shuffling"}
+Row = Mapping[Any, Any]
+
+
+class Finding(NamedTuple):
+    """A claim, and the sentences that back it."""
+
+    title: str
+    details: list[str]
+
+    def __str__(self) -> str:
+        return " ".join([f"{self.title}.", *self.details])
+
+
+def findings(results: "Results") -> list[Finding]:
+    """Differences from the baseline, the choice of a setting, and the levels that frame them."""
+    metrics = results.leading.compared + [
+        name for name in SECONDARY if name in results.metrics and results.runs[name].nunique() > 1
+    ]
+    # Findings are picked out from all the comparisons, so their intervals must hold all at once.
+    rows = results.differences(metrics=metrics, simultaneous=True).dropna(subset="low")
+    if rows.empty:
+        compared = [_range(results)] if len(results.settings) > 1 else []
+    elif rows["setting"].nunique() <= MOST_TOLD:
+        compared = [_one(results, part) for _, part in rows.groupby("setting", sort=False)]
+    else:
+        compared = [_many(results, part) for _, part in rows.groupby("policy", sort=False)]
+    return [*_choice(results), *compared, _level(results), *_limit(results)]
+
+
+def _name(label: str) -> str:
+    return _NICKNAMES.get(label, label)
+
+
+def _subject(label: str) -> str:
+    """To open a sentence. A key or a kind keeps its spelling."""
+    return capitalised(_NICKNAMES[label]) if label in _NICKNAMES else label
+
+
+def _words(metric: str) -> str:
+    return ("" if metric.startswith("utility") else "the ") + describe(metric).words
+
+
+def _change(row: Row) -> str:
+    """One paired difference, as a sentence."""
+    metric = row["metric"]
+    before, after = number(metric, row["baseline_value"]), number(metric, row["value"])
+    interval = f"(95% interval of the difference {span(metric, row['low'], row['high'])})"
+    if not row["clear"]:
+        return f"No clear difference in {_words(metric)}: {after} against {before} {interval}."
+    verb = "raised" if row["difference"] > 0 else "lowered"
+    return f"{_subject(row['label'])} {verb} {_words(metric)} from {before} to {after} {interval}."
+
+
+def _one(results: "Results", rows: pd.DataFrame) -> Finding:
+    """One setting against its baseline."""
+    leading, told = results.leading, rows[rows["clear"] | ~rows["metric"].isin(SECONDARY)]
+    rises = {row["metric"]: row["difference"] > 0 for row in rows[rows["clear"]].to_dict("records")}
+    directions = {rises[name] for name in (leading.gini, leading.share) if name in rises}
+    if len(directions) == 2:
+        inequality = "the measures of inequality disagree"
+    elif directions:
+        inequality = "more inequality" if directions.pop() else "less inequality"
+    else:
+        inequality = "no clear change in inequality"
+    utility = {True: "more utility", False: "less utility", None: "no clear change in utility"}
+    first = rows.iloc[0]
+    title = f"{_subject(first['label'])} against {_name(first['baseline'])}"
+    return Finding(
+        f"{title}: {inequality}, {utility[rises.get(leading.utility)]}",
+        [_change(row) for row in told.to_dict("records")],
+    )
+
+
+def _many(results: "Results", rows: pd.DataFrame) -> Finding:
+    """One policy's settings, each against its own baseline."""
+    count, gini = rows["setting"].nunique(), results.leading.gini
+    if count == 1:
+        return _one(results, rows)
+    tallies = []
+    for metric in results.leading.compared:
+        own = rows[rows["metric"] == metric]
+        changes = own["difference"][own["clear"]]
+        counts = {"clearly lower": (changes < 0).sum(), "clearly higher": (changes > 0).sum()}
+        counts["not clearly different"] = (~own["clear"]).sum()
+        if parts := [f"{words} in {number}" for words, number in counts.items() if number]:
+            tallies.append(f"{_words(metric)} was {', '.join(parts)}")
+    details = [capitalised("; ".join(tallies)) + "."]
+    clear = rows[(rows["metric"] == gini) & rows["clear"]].sort_values("difference")
+    utility = rows[rows["metric"] == results.leading.utility].set_index("setting")
+    for extreme in (clear[clear["difference"] < 0].head(1), clear[clear["difference"] > 0].tail(1)):
+        for row in extreme.to_dict("records"):
+            sentence = f"Largest clear {'rise' if row['difference'] > 0 else 'fall'}: {_change(row)}"
+            if row["setting"] in utility.index:
+                sentence += " " + _change({**utility.loc[row["setting"]].to_dict(), "label": "It"})
+            details.append(sentence)
+    baselines = rows["baseline"].unique()
+    against = (
+        _name(baselines[0]) if len(baselines) == 1 else "their baselines, with the other keys held equal"
+    )
+    return Finding(f"{count} settings of {policy_name(rows['policy'].iloc[0])} against {against}", details)
+
+
+def _choice(results: "Results") -> list[Finding]:
+    """The setting to ship, where there are several to choose from and replicates to spare."""
+    replicates = results.runs["replicate"].nunique()
+    if (
+        replicates < 4
+        or results.settings["policy"].nunique() < 2
+        or not results.runs["policy"].eq(SORT).any()
+    ):
+        return []
+    chosen, gini = results.choose(BUDGET).dropna(subset="change_low"), results.leading.gini
+    if chosen.empty or len(chosen) > 3 or len(results.settings) < 3 * len(chosen):
+        return []
+    found, tuning = [], replicates // 2
+    for row in chosen.to_dict("records"):
+        goal = f"within {BUDGET:.0%} of the utility of {_name(row['baseline'])}"
+        if row["label"] == row["baseline"]:
+            why = f"In the first {tuning} replicates, no setting within that budget had a lower Gini."
+            found.append(Finding(f"No better setting was found {goal}", [why]))
+            continue
+        change = {
+            "metric": gini,
+            "label": "There it",
+            "baseline_value": row[f"baseline_{gini}"],
+            "value": row[gini],
+        }
+        change |= {"difference": row["change"], "low": row["change_low"], "high": row["change_high"]}
+        verdict = {"yes": "is within", "no": "is over", "unclear": "may be over"}[row["within_budget"]]
+        details = [
+            f"It had the lowest Gini within that budget in the first {tuning} replicates, "
+            f"and is measured on the other {row['replicates']}.",
+            _change(change | {"clear": row["change_low"] * row["change_high"] > 0}),
+            f"It gave up {row['loss']:.2%} of utility (95% interval {row['loss_low']:.2%} to "
+            f"{row['loss_high']:.2%}), which {verdict} the budget.",
+        ]
+        found.append(Finding(f"The choice {goal}: {row['label']}", details))
+    return found
+
+
+def _range(results: "Results") -> Finding:
+    """All that can be said of several settings with no interval."""
+    summary, details = results.summary(results.leading.compared), []
+    for metric in results.leading.compared:
+        if len(rows := summary.dropna(subset=metric).sort_values(metric)):
+            low, high = (
+                f"{number(metric, row[metric])} ({row['label']})" for row in (rows.iloc[0], rows.iloc[-1])
+            )
+            details.append(f"{capitalised(_words(metric))} ran from {low} to {high}.")
+    return Finding(
+        "With no paired replicates, no difference between the settings can be told from luck", details
+    )
+
+
+def _mean(row: Row, metric: str) -> str:
+    low, high = row[f"{metric}_low"], row[f"{metric}_high"]
+    interval = (
+        f" (95% interval {number(metric, low)} to {number(metric, high)})" if math.isfinite(low) else ""
+    )
+    return number(metric, row[metric]) + interval
+
+
+def _level(results: "Results") -> Finding:
+    """The baseline's own inequality, beside what luck and the first stage account for."""
+    leading, summary = results.leading, results.summary()
+    row = summary[summary["setting"].isin(results.featured(1))].iloc[0].to_dict()
+    if not row["impressions"]:
+        return Finding(
+            f"Nobody was seen under {_name(row['label'])}", ["Inequality and utility are undefined."]
+        )
+    details = [
+        f"{capitalised(_words(leading.gini))} was {_mean(row, leading.gini)}. Equal chances would give "
+        f"{number('gini', row['gini_noise_floor'])} by luck alone.",
+        f"{capitalised(_words(leading.share))} was {_mean(row, leading.share)}, "
+        f"and {_words(leading.utility)} {_mean(row, leading.utility)}.",
+    ]
+    if row["never_candidate_share"] >= 0.005:
+        details.append(
+            f"No ranking could show the {row['never_candidate_share']:.1%} of producers who were never a "
+            f"candidate. Among the others the Gini was {_mean(row, 'gini_among_candidates')}."
+        )
+    return Finding(f"Exposure under {_name(row['label'])}", details)
+
+
+def _limit(results: "Results") -> list[Finding]:
+    """One round's Gini, split by what caused it."""
+    if "limit_note" not in results.runs:
+        return []
+    details = []
+    if results.has_limit:
+        parts = ["limit_floor", "limit_policy_part", "limit_noise_part"]
+        summary = results.summary(parts).dropna(subset=parts)
+        for row in summary[summary["setting"].isin(results.featured(3))].to_dict("records"):
+            floor, policy, noise = (_mean(row, name) for name in parts)
+            details.append(
+                f"Under {_name(row['label'])}, no ranking could remove {floor} of that round's Gini. "
+                f"The policy added {policy}, and sampling noise {noise}."
+            )
+    return [
+        Finding(
+            "The limit that no ranking can beat", details + list(results.runs["limit_note"].dropna().unique())
+        )
+    ]

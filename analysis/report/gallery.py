@@ -1,0 +1,157 @@
+"""The figures that suit a run, each with its caption."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from matplotlib.axes import Axes
+
+from analysis.figures.style import MOST_LINES
+from analysis.settings import baseline_values, context_keys, is_numeric, labels, policy_name, under, varying
+from analysis.vocabulary import describe
+from simulation.errors import InputError
+
+if TYPE_CHECKING:
+    from analysis.results import Results
+
+
+class Exhibit(NamedTuple):
+    """A figure that is yet to be drawn. `name` names its files, so it holds no text of the user's."""
+
+    name: str
+    title: str
+    caption: str
+    draw: Callable[[], Axes]
+
+
+def exhibits(results: "Results") -> list[Exhibit]:
+    """From the comparison of settings down to the single producers."""
+    if not results.runs["impressions"].any():
+        return []
+    return [*_trade_offs(results), *_swept_keys(results), *_over_time(results), *_producers(results)]
+
+
+def _trade_offs(results: "Results") -> Iterator[Exhibit]:
+    settings, leading = results.settings, results.leading
+    keys = context_keys(settings, results.keys)
+    contexts = settings.drop_duplicates(keys) if keys else settings[:1]
+    places = sorted({0, len(contexts) - 1})
+    for number, place in enumerate(places if len(contexts) <= MOST_LINES else [], 1):
+        view = results.where(contexts.iloc[place][keys].to_dict())
+        suffix, held = (f"-{number}", f", at {labels(contexts, keys)[place]}") if keys else ("", "")
+        if len(view.settings) > 1:
+            yield Exhibit(
+                f"frontier{suffix}",
+                f"Utility against inequality{held}",
+                "Up and to the left is better. Settings that another of the same policy beats are faint.",
+                partial(view.plot.frontier, leading.gini),
+            )
+        if view.has_limit:
+            yield Exhibit(
+                f"limit{suffix}",
+                f"How far from the limit{held}",
+                f"Expected exposure in round {view.limit['round'].iloc[0]} alone. No ranking of that "
+                "round's candidate lists reaches above the dashed line. It holds for those lists only.",
+                view.plot.frontier,
+            )
+    if 2 < len(settings) <= 20 and results.differences()["low"].notna().any():
+        yield Exhibit(
+            "differences",
+            "Paired differences",
+            "Each setting met the same luck as its baseline. These intervals hold one by one.",
+            results.plot.differences,
+        )
+
+
+def _swept_keys(results: "Results") -> Iterator[Exhibit]:
+    settings, plot = results.settings, results.plot
+    keys = [key for key in varying(settings, results.keys) if settings[key].nunique() > 1]
+    outside = [key for key in keys if not under(key, ["policy"])]
+    by_detail = sorted(outside, key=lambda key: -settings[key].nunique())
+    kinds, baseline = settings["policy"].unique(), baseline_values(settings, results.keys, None)
+    if len(outside) >= 2 and len(kinds) > 1:
+        others = [kind for kind in kinds if kind != baseline["policy"]]
+        for number, kind in enumerate(others[:3], 1):
+            view = results.where({"policy": [baseline["policy"], kind]})
+            if len(view.differences(metrics=[results.leading.gini])):
+                yield Exhibit(
+                    f"heat-map-{number}",
+                    f"{policy_name(kind)} against {policy_name(baseline['policy'])}",
+                    "Red is more inequality than the baseline's, and blue less. Brackets mark a difference whose "
+                    "own interval includes 0.",
+                    partial(view.plot.heat_map, *by_detail[:2], baseline=baseline),
+                )
+    else:
+        views = [results.where({"policy": kind}) for kind in kinds]
+        for number, view in enumerate([view for view in views if len(_full_keys(view)) >= 2][:3], 1):
+            yield Exhibit(
+                f"heat-map-{number}",
+                f"Inequality over two keys, under {policy_name(view.settings['policy'].iloc[0])}",
+                "Darker is more equal.",
+                partial(view.plot.heat_map, *_full_keys(view)[:2]),
+            )
+    numbers = [
+        key for key in (by_detail or keys) if is_numeric(settings[key]) and settings[key].nunique() > 2
+    ]
+    for number, key in enumerate(numbers[:2] if outside or len(kinds) == 1 else [], 1):
+        yield Exhibit(f"against-{number}", f"Inequality against {key}", "", partial(plot.against, key))
+    if len(settings) >= 8 and len(keys) >= 2:
+        try:
+            indices = results.sensitivity()
+        except InputError:
+            return  # the design gives no indices, or SALib is not installed
+        if 2 <= len(indices) <= 16 and indices["first_order"].notna().any():
+            caption = f"Sobol indices over the swept values ({indices['method'].iloc[0]})."
+            yield Exhibit("sensitivity", "Which keys matter", caption, plot.sensitivity)
+
+
+def _full_keys(results: "Results") -> list[str]:
+    """The keys that vary and that every setting has, the most finely swept first."""
+    settings = results.settings
+    keys = [key for key in varying(settings, results.keys) if settings[key].notna().all()]
+    return sorted(keys, key=lambda key: -settings[key].nunique())
+
+
+def _over_time(results: "Results") -> Iterator[Exhibit]:
+    captions = {
+        "round_gini": ("Inequality, round by round", "Among the producers present in each round."),
+        results.leading.utility: ("Utility, round by round", "True relevance of what consumers examined."),
+        "follower_gini": ("Concentration of followers", "Among the producers present in each round."),
+        "active_producers": ("Producers who stay", ""),
+        "consumer_retention": ("Consumers who stay", ""),
+        "homogenisation": ("How alike consumption is", ""),
+    }
+    names = [name for name in captions if name in results.round_metrics]
+    shown = results.runs["run"][results.runs["setting"].isin(results.featured(MOST_LINES))]
+    moves = (results.table("rounds", ["run", *names], list(shown)).groupby("run")[names].nunique() > 1).any()
+    learns = results.manifest["scenario"]["relevance"]["kind"] == "learned" or "relevance" in results.keys
+    for name in names:
+        if moves[name] and (learns or name != "homogenisation"):
+            draw = partial(results.plot.over_rounds, name)
+            yield Exhibit(f"rounds-{name.replace('_', '-')}", *captions[name], draw)
+    if "survival" in results.table_names:
+        caption = "Kaplan-Meier curves, which allow for newcomers whose wait was cut short."
+        yield Exhibit("survival", "Newcomers' wait for an audience", caption, results.plot.survival)
+
+
+def _producers(results: "Results") -> Iterator[Exhibit]:
+    plot = results.plot
+    yield Exhibit(
+        "lorenz",
+        "Who gets the impressions",
+        "Lorenz curves over every producer who has been in the world. The lower, the less equal.",
+        plot.lorenz,
+    )
+    yield Exhibit(
+        "exposure-by-frequency",
+        "Exposure against candidate frequency",
+        "Producers are binned by their candidacies, with replicates pooled. The steeper the line, the more "
+        "the ranking passes the first stage's imbalance on.",
+        plot.exposure_by_frequency,
+    )
+    if results.sources["source"].nunique() > 1:
+        caption = "The source that first found each candidate, from candidacies through to follows."
+        yield Exhibit("funnel", "Where exposure comes from", caption, plot.funnel)
+    if "group_gap" in results.metrics:
+        caption = f"The {describe('group_gap').words} is the share of impressions that would have to move."
+        yield Exhibit("groups", "Exposure by group", caption, plot.groups)

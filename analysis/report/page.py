@@ -1,0 +1,139 @@
+"""Filling the templates."""
+
+import base64
+import hashlib
+import io
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import tomli_w
+
+from analysis.files import replace_file
+from analysis.findings import SECONDARY
+from analysis.headline import cells
+from analysis.vocabulary import heading
+
+if TYPE_CHECKING:
+    from analysis.report.gallery import Exhibit
+    from analysis.results import Results
+
+MOST_ROWS = 1000
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("analysis", "report")
+    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+
+
+def notebook_html(results: "Results") -> str:
+    """The closing table, for a notebook's cell."""
+    return (
+        _templates()
+        .get_template("notebook.html")
+        .render(
+            name=results.manifest["name"],
+            size=results.size(),
+            table=results.headline(),
+            cautions=results.cautions(),
+        )
+    )
+
+
+def write_report(results: "Results") -> Path:
+    """Write report.html, and its figures into figures/. Those of an earlier report are removed."""
+    from analysis.figures.style import MOST_LINES
+    from analysis.report.gallery import exhibits
+
+    path, manifest = results.folder / "report.html", results.manifest
+    figures = [
+        exhibit._asdict() | {"image": _base64(_save(exhibit, results.folder / "figures"))}
+        for exhibit in exhibits(results)
+    ]
+    script = _templates().get_template("sort.js").render()
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(
+            name=manifest["name"],
+            description=manifest["description"],
+            size=results.size(),
+            findings=results.findings(),
+            cautions=results.cautions(),
+            replicated=results.runs["setting"].duplicated().any(),
+            compared=len(results.settings) > 1,
+            thinned=len(results.settings) > MOST_LINES // 2,
+            figures=figures,
+            failures=list(results.failures["error"].value_counts().head(10).items()),
+            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+            **_table(results),
+            **_provenance(results),
+        )
+    )
+    earlier = re.findall(rb'<figure id="figure-([a-z0-9-]+)"', path.read_bytes()) if path.is_file() else []
+    for name in {name.decode() for name in earlier} - {figure["name"] for figure in figures}:
+        for ending in ("png", "pdf"):
+            (results.folder / "figures" / f"{name}.{ending}").unlink(missing_ok=True)
+    return replace_file(path, page.encode())
+
+
+def _save(exhibit: "Exhibit", folder: Path) -> bytes:
+    """Save the figure in both formats, and return the PNG."""
+    from analysis.figures.style import figure_of
+
+    figure = figure_of(exhibit.draw())
+    # Laying out once spares each format a trial drawing.
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+    for ending, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
+        image = io.BytesIO()
+        figure.savefig(image, format=ending, dpi=200, facecolor="white", metadata=metadata)
+        replace_file(folder / f"{exhibit.name}.{ending}", image.getvalue())
+    return image.getvalue()
+
+
+def _table(results: "Results") -> dict[str, Any]:
+    leading, runs = results.leading, results.runs
+    metrics = [leading.utility, leading.gini, "gini_noise_floor", leading.share, "merit_gini", "coverage"]
+    if runs["never_candidate_share"].max() > 0:
+        metrics += ["never_candidate_share", "gini_among_candidates"]
+    metrics += [name for name in SECONDARY if name in results.metrics and not runs[name].eq(1).all()]
+    summary = results.summary(metrics)
+    summary = summary[summary["setting"].isin(results.featured(MOST_ROWS))]
+    columns = [zip(summary[name], cells(summary, name), strict=True) for name in metrics]
+    return {
+        "headings": ["Setting", *map(heading, metrics)],
+        "rows": list(zip(summary["label"], zip(*columns, strict=True), strict=True)),
+        "left_out": len(results.settings) - len(summary),
+    }
+
+
+def _provenance(results: "Results") -> dict[str, Any]:
+    manifest = results.manifest
+    file = results.folder / "scenario.toml"
+    repeat = file.read_bytes() if manifest["repeat"] and file.is_file() else b""
+    return {
+        "scenario": tomli_w.dumps(_without_nulls(manifest["scenario"])),
+        "scenario_file": _base64(repeat),
+        "files": manifest["files"],
+        "notes": json.dumps(manifest["notes"], indent=2, ensure_ascii=False) if manifest["notes"] else "",
+        "versions": ", ".join(f"{name} {version}" for name, version in manifest["versions"].items()),
+    }
+
+
+def _without_nulls(value: Any) -> Any:
+    """TOML has no null: a key that is not set is left out."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return ["default" if item is None else _without_nulls(item) for item in value]
+    return value
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,0 +1,177 @@
+"""`Results`: a folder of runs, and the questions that it can answer."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from analysis import comparisons
+from analysis.featured import featured
+from analysis.files import replace_file
+from analysis.findings import Finding, findings
+from analysis.headline import Headline, cautions, cells, size_in_words
+from analysis.intervals import mean_intervals
+from analysis.sensitivity import sobol_indices
+from analysis.settings import Baseline, baselines_of, context_keys
+from analysis.spreadsheet import csv_text
+from analysis.tables import Tables
+from analysis.vocabulary import heading
+
+if TYPE_CHECKING:
+    from analysis.figures.plots import Plots
+
+
+class Results(Tables):
+    """Every interval is a Student's t interval over replicates, never over rounds or agents."""
+
+    @cached_property
+    def leading(self) -> Headline:
+        """The metrics that suit these runs, which are also the methods' defaults."""
+        self.require_runs()
+        return Headline.of(self.runs)
+
+    def summary(self, metrics: Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """One row per setting, with each metric's mean, `<metric>_low` and `<metric>_high`."""
+        names = self.check_metrics(metrics or [*self.leading.compared, *self.metrics])
+        return self.labelled(mean_intervals(self.runs, ["setting"], names, level))
+
+    def over_rounds(self, metrics: Sequence[str] = ("round_gini",), level: float = 0.95) -> pd.DataFrame:
+        """As `summary`, with one row per setting and round, for columns of `rounds`."""
+        names = self.check_metrics(metrics, self.round_metrics)
+        rows = self.runs[["run", "setting"]].merge(self.table("rounds", ["run", "round", *names]), on="run")
+        return self.labelled(mean_intervals(rows, ["setting", "round"], names, level))
+
+    def differences(
+        self,
+        baseline: Baseline = None,
+        metrics: Sequence[str] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+    ) -> pd.DataFrame:
+        """Each setting less the baseline, paired by replicate, with every other swept key held equal.
+
+        The baseline is a policy's kind, or swept keys with their values. By default it is the sort, or else
+        the first setting. `clear` says that the interval leaves out 0. With `simultaneous`, the intervals
+        are widened to hold all at once, as is needed to pick out the rows that are clear.
+        """
+        names = self.check_metrics(metrics or self.leading.compared)
+        baselines = baselines_of(self.settings, self.keys, baseline)
+        return self._with_labels(comparisons.differences(self.runs, baselines, names, level, simultaneous))
+
+    def frontier(
+        self, metric: str | None = None, utility: str | None = None, within: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """The rows of the summary whose means no other setting beats on both the metric and utility.
+
+        Settings compete with those that have the same values of the keys `within`. By default these are
+        the swept keys outside the policy, and `within=[]` lets all compete.
+        """
+        metric, utility = metric or self.leading.gini, utility or self.leading.utility
+        keys = context_keys(self.settings, self.keys) if within is None else within
+        self.check_keys(keys)
+        return comparisons.pareto(self.summary([metric, utility]), metric, utility, keys)
+
+    def choose(
+        self,
+        max_loss: float = 0.02,
+        metric: str | None = None,
+        *,
+        baseline: Baseline = None,
+        utility: str | None = None,
+        per_policy: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The setting with the least inequality that gives up at most this share of the baseline's utility.
+
+        It is chosen on the first half of the replicates, and the figures come from the others alone, so
+        that the luck that made it win is not in them. There is one row for each value of the other swept
+        keys, and with `per_policy` for each policy that has a setting within the budget.
+        """
+        metric, utility = metric or self.leading.gini, utility or self.leading.utility
+        self.check_metrics([metric, utility])
+        chosen = comparisons.choose(
+            self.runs,
+            baselines_of(self.settings, self.keys, baseline),
+            metric=metric,
+            utility=utility,
+            max_loss=max_loss,
+            per_policy=per_policy,
+            level=level,
+        )
+        return self._with_labels(chosen)
+
+    def sensitivity(self, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Sobol indices of the swept keys: exact for a grid, and through SALib for a sampled design."""
+        return sobol_indices(self, self.check_metrics([metric or self.leading.gini])[0], level)
+
+    def findings(self) -> list[Finding]:
+        """What the runs show, in sentences that claim no more than the intervals support."""
+        return findings(self)
+
+    def headline(self, most: int = 12) -> pd.DataFrame:
+        """The leading metrics as text, one row per setting. ± is half the width of the 95% interval.
+
+        Of more than `most` settings, it shows those of `featured`.
+        """
+        metrics = [self.leading.utility, self.leading.gini, "gini_noise_floor", self.leading.share]
+        if self.runs["never_candidate_share"].max() >= 0.005:
+            metrics.append("never_candidate_share")
+        if "group_gap" in self.metrics and self.manifest["scenario"]["world"]["kind"] != "synthetic":
+            metrics.append("group_gap")
+        summary = self.summary(metrics)
+        summary = summary[summary["setting"].isin(self.featured(most))]
+        columns = {heading(name): cells(summary, name) for name in metrics}
+        return pd.DataFrame({"Setting": summary["label"].tolist(), **columns})
+
+    def featured(self, most: int) -> list[object]:
+        """At most so many settings: all, or else the baseline and a spread of each policy's best."""
+        if len(self.settings) <= most:
+            return self.settings["setting"].tolist()
+        return featured(self.summary(self.leading.compared), self.keys, self.leading, most)
+
+    def cautions(self) -> list[str]:
+        """What to bear in mind when reading these numbers."""
+        self.require_runs()
+        return cautions(self.runs, self.manifest, len(self.failures))
+
+    def write_summary(self) -> Path:
+        """Write `summary()` into the folder as summary.csv."""
+        return replace_file(self.folder / "summary.csv", csv_text(self.summary()).encode())
+
+    def write_report(self) -> Path:
+        """Write report.html into the folder, and its figures into figures/ as PNG and PDF."""
+        from analysis.report.page import write_report
+
+        self.require_runs()
+        return write_report(self)
+
+    @cached_property
+    def plot(self) -> "Plots":
+        """The figures, such as `results.plot.frontier()`."""
+        from analysis.figures.plots import Plots
+
+        self.require_runs()
+        return Plots(self)
+
+    def size(self) -> str:
+        """How many runs there are, and how large, in words."""
+        return size_in_words(self.runs)
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.manifest['name']!r} in {self.folder}: {self.size()}>"
+
+    def _repr_html_(self) -> str | None:
+        from analysis.report.page import notebook_html
+
+        return notebook_html(self) if len(self.runs) else None
+
+    def _with_labels(self, table: pd.DataFrame) -> pd.DataFrame:
+        labels = self.settings.set_index("setting")["label"]
+        return self.labelled(table.assign(baseline=table["baseline"].map(labels)))
+
+
+def load_results(folder: Path | str) -> Results:
+    """Open a results folder, also one whose sweep is still running."""
+    return Results(folder)

@@ -1,0 +1,161 @@
+"""A results folder's tables as DataFrames, each read when it is first used."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from analysis.settings import check_keys, matching, settings_of
+from simulation.errors import InputError, suggest
+from simulation.experiments import folder as stored
+
+_FAILURE_COLUMNS = ["run", "setting", "replicate", "label", "error", "traceback"]
+_REMEDIES = {
+    "limit": "Add a [limit] table to the scenario.",
+    "snapshots": "Set record.snapshot_every in the scenario.",
+    "survival": "It needs newcomers: add the feedback rule 'entry'.",
+}
+
+
+class Tables:
+    """The runs that had finished when a table was first used. Open the folder again to see later ones."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        self.manifest: dict[str, Any] = stored.read_manifest(self.folder)
+        self.failures = pd.DataFrame(stored.read_failures(self.folder), columns=_FAILURE_COLUMNS)
+        """One row per run that failed, with its reason."""
+
+    @cached_property
+    def table_names(self) -> list[str]:
+        """The tables that these results have."""
+        return stored.table_names(self.folder)
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """One row per run: its setting, its replicate and its whole-run metrics."""
+        runs: pd.DataFrame = stored.read_table(self.folder, "runs").to_pandas()
+        return runs
+
+    def table(
+        self, name: str, columns: Sequence[str] | None = None, runs: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Any table, or only some of its columns and runs, which spares memory."""
+        wanted = list(self.runs["run"] if runs is None else runs)
+        if name not in self.table_names:
+            remedy = _REMEDIES.get(name) or suggest(name, self.table_names)
+            raise InputError(f"{self.folder}: these results have no table '{name}'. {remedy}")
+        read = stored.read_table(self.folder, name, columns and list(dict.fromkeys(["run", *columns])))
+        read = read.filter(pc.is_in(read["run"], pa.array(wanted, pa.string())))
+        table: pd.DataFrame = read.to_pandas()
+        return table
+
+    @cached_property
+    def rounds(self) -> pd.DataFrame:
+        """One row per run and round."""
+        return self.table("rounds")
+
+    @cached_property
+    def producers(self) -> pd.DataFrame:
+        """One row per run and producer."""
+        return self.table("producers")
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """One row per run and group of producers."""
+        return self.table("groups")
+
+    @cached_property
+    def sources(self) -> pd.DataFrame:
+        """One row per run and source of candidates."""
+        return self.table("sources")
+
+    @cached_property
+    def population(self) -> pd.DataFrame:
+        """One row per run, round and group: how many producers are there, have entered and have left."""
+        return self.table("population")
+
+    @cached_property
+    def limit(self) -> pd.DataFrame:
+        """One row per run and point of the frontier that no ranking can beat."""
+        return self.table("limit")
+
+    @cached_property
+    def snapshots(self) -> pd.DataFrame:
+        """One row per run, recorded round and producer."""
+        return self.table("snapshots")
+
+    @cached_property
+    def survival(self) -> pd.DataFrame:
+        """One row per run, milestone and age: the share of newcomers who are still waiting for it."""
+        return self.table("survival")
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The columns that make up a setting: `policy`, then the swept keys."""
+        return [key for key in dict.fromkeys(["policy", *self.manifest["swept"]]) if key in self.runs]
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """One row per setting: `setting`, a readable `label`, `policy` and the swept keys."""
+        self.require_runs()
+        return settings_of(self.runs, self.keys)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        """The columns of `runs` that were measured, and are defined in some run."""
+        self.require_runs()
+        numbers = self.runs.select_dtypes("number").dropna(axis="columns", how="all")
+        return [
+            name for name in numbers.columns if name not in {"replicate", "setting", "seconds", *self.keys}
+        ]
+
+    @cached_property
+    def round_metrics(self) -> list[str]:
+        """The columns of `rounds` that were measured."""
+        return [name for name in self.table("rounds", runs=[]).columns if name not in ("run", "round")]
+
+    @property
+    def has_limit(self) -> bool:
+        """Whether a limit was asked for, and certified in some run."""
+        return "limit_floor" in self.metrics
+
+    def where(self, values: Mapping[str, Any]) -> Self:
+        """These results, narrowed to the settings whose swept keys have these values, or one of a list."""
+        kept = self.settings["setting"][matching(self.settings, self.keys, values)]
+        narrowed = object.__new__(type(self))
+        vars(narrowed).update(
+            {name: vars(self)[name] for name in ("folder", "manifest", "table_names", "failures")}
+        )
+        narrowed.runs = self.runs[self.runs["setting"].isin(kept)].reset_index(drop=True)
+        return narrowed
+
+    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table with each row's `label`, `policy` and swept keys, found by its `setting` or `run`."""
+        if "setting" not in table:
+            table = self.runs[["run", "setting", "replicate"]].merge(table, on="run")
+        known = [name for name in self.settings.columns[1:] if name in table]
+        return self.settings.merge(table.drop(columns=known), on="setting", how="right")
+
+    def require_runs(self) -> None:
+        """Raise an InputError unless some run has finished."""
+        if self.runs.empty:
+            why = f"The first failure: {self.failures['error'][0]}" if len(self.failures) else "Wait for one."
+            raise InputError(f"{self.folder}: no run has finished. {why}")
+
+    def check_keys(self, keys: Sequence[str]) -> None:
+        """Raise an InputError for a key that is not swept."""
+        check_keys(keys, self.keys)
+
+    def check_metrics(self, names: Sequence[str], known: Sequence[str] | None = None) -> list[str]:
+        """The names without repeats, or an InputError for one that is not a metric of these runs."""
+        choices = self.metrics if known is None else known
+        names = [names] if isinstance(names, str) else names
+        for name in names:
+            if name not in choices and (known is not None or name not in self.runs.select_dtypes("float")):
+                raise InputError(f"'{name}' is not a metric of these results. {suggest(name, choices)}")
+        return list(dict.fromkeys(names))
