@@ -211,7 +211,7 @@ def _limit(results: "Results") -> list[Finding]:
         parts = ["limit_floor", "limit_policy_part", "limit_noise_part"]
         summary = results.summary(parts).dropna(subset=parts)
         for row in summary[summary["setting"].isin(results.featured(3))].to_dict("records"):
-            floor, policy, noise = (_mean(row, name) for name in parts)
+            floor, policy, noise = (number(name, row[name], row[f"{name}_high"] - row[name]) for name in parts)
             details.append(
                 f"Under {_name(row['label'])}, no ranking could remove {floor} of that round's Gini. "
                 f"The policy added {policy}, and sampling noise {noise}."

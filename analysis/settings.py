@@ -67,7 +67,7 @@ def labels(settings: pd.DataFrame, keys: Sequence[str]) -> list[str]:
         texts = [
             ", ".join(
                 [policy_name(policy)] * named
-                + [f"{names[key]}={text_of(value, digits)}" for key, value in row if pd.notna(value)]
+                + [_phrase(names[key], text_of(value, digits)) for key, value in row if pd.notna(value)]
             )
             or "defaults"
             for policy, values in zip(settings["policy"], shown.to_numpy(), strict=True)
@@ -76,6 +76,12 @@ def labels(settings: pd.DataFrame, keys: Sequence[str]) -> list[str]:
         if len(set(texts)) >= distinct:
             break
     return texts
+
+
+def _phrase(name: str, value: str) -> str:
+    if name == "interventions":
+        return "no intervention" if value == "none" else value
+    return f"{name}={value}"
 
 
 def policy_name(kind: str) -> str:

@@ -128,9 +128,7 @@ class Tables:
         """These results, narrowed to the settings whose swept keys have these values, or one of a list."""
         kept = self.settings["setting"][matching(self.settings, self.keys, values)]
         narrowed = object.__new__(type(self))
-        vars(narrowed).update(
-            {name: vars(self)[name] for name in ("folder", "manifest", "table_names", "failures")}
-        )
+        narrowed.folder, narrowed.manifest, narrowed.failures = self.folder, self.manifest, self.failures
         narrowed.runs = self.runs[self.runs["setting"].isin(kept)].reset_index(drop=True)
         return narrowed
 

@@ -77,8 +77,8 @@ def _swept_keys(results: "Results") -> Iterator[Exhibit]:
                 yield Exhibit(
                     f"heat-map-{number}",
                     f"{policy_name(kind)} against {policy_name(baseline['policy'])}",
-                    "Red is more inequality than the baseline's, and blue less. Brackets mark a difference whose "
-                    "own interval includes 0.",
+                    "Red is more inequality than the baseline's, and blue less. Brackets mark a "
+                    "difference whose own interval includes 0.",
                     partial(view.plot.heat_map, *by_detail[:2], baseline=baseline),
                 )
     else:
