@@ -28,7 +28,8 @@ def find(name_or_path: str | PathLike[str]) -> Path:
         return bundled()[str(name_or_path)]
     nearby = [str(other) for other in path.parent.glob("*.toml")]
     raise InputError(
-        f"{name_or_path}: there is no such file or bundled scenario. {suggest(str(path), [*bundled(), *nearby])}"
+        f"{name_or_path}: there is no such file or bundled scenario. "
+        f"{suggest(str(path), [*bundled(), *nearby])}"
     )
 
 
@@ -58,8 +59,8 @@ def _read(path: Path) -> dict[str, Any]:
         data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{path}: this is not valid TOML: {error}. Check that place: text needs straight quotes, decimals "
-            "a point, and a Windows path 'single quotes'."
+            f"{path}: this is not valid TOML: {error}. Check that place: text needs straight quotes, "
+            "decimals a point, and a Windows path 'single quotes'."
         ) from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: this is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None

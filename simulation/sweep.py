@@ -1,8 +1,6 @@
 """The keys of the `[sweep]` table, and how overrides act on them."""
 
-import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,30 +68,16 @@ def assigned(
     return data
 
 
-def table_rows(table: Any, folder: Path) -> list[dict[str, Any]]:
-    """A user's own settings, from a list of tables, a file or a DataFrame. An empty cell changes nothing."""
+def table_rows(schema: type[Settings], table: Any, folder: Path) -> list[dict[str, Any]]:
+    """A user's own settings, from a list of tables, a file or a DataFrame."""
     if not isinstance(table, list):
-        from simulation.data.table import read_table
+        from simulation.data.settings import read_settings
 
-        read = read_table(folder / Path(table).expanduser() if isinstance(table, str | Path) else table)
-        table = _rows_of(read)
+        source = folder / Path(table).expanduser() if isinstance(table, str | Path) else table
+        table = read_settings(source, schema.model_fields)
     if not table or not all(isinstance(row, dict) for row in table):
-        raise InputError(
-            "sweep.table: it has no settings. Give a header of dotted keys, and a row a setting."
-        )
+        raise InputError("sweep.table: should be a file's path, or a list of tables with a setting each.")
     return [flattened(row) for row in table]
-
-
-def _rows_of(read: Any) -> list[dict[str, Any]]:
-    raise NotImplementedError
-
-
-def _cell(text: str) -> Any:
-    with suppress(tomllib.TOMLDecodeError):
-        return tomllib.loads(f"value = {text.lower() if text.lower() in ('true', 'false') else text}")[
-            "value"
-        ]
-    return text
 
 
 def with_overrides(
@@ -110,7 +94,7 @@ def with_overrides(
     }
     if not changes:
         return data | {"sweep": sweep}
-    rows = table_rows(sweep["table"], folder) if "table" in sweep else []
+    rows = table_rows(schema, sweep["table"], folder) if "table" in sweep else []
 
     def spelling(key: str) -> str:
         return (locate(schema, data, key, folder) or [key])[0].removesuffix(".kind")

@@ -61,7 +61,8 @@ def _explaining_disk_errors(folder: Path) -> Iterator[None]:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         remedy = "Free some space, and run the same command" if full else "Mend that, or choose another --out"
         raise InputError(
-            f"{folder}: results cannot be written ({error.strerror or error}). {remedy}. Finished runs are kept."
+            f"{folder}: results cannot be written ({error.strerror or error}). {remedy}. "
+            "Finished runs are kept."
         ) from None
 
 

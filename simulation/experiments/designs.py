@@ -1,16 +1,16 @@
 """A checked `[sweep]` table, and the samples that a design draws from its ranges."""
 
-from pathlib import Path
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 from pydantic import Field
 
 from simulation.core.settings import Settings, plain
 from simulation.errors import InputError, suggest
-from simulation.experiments.grid import count, sampled, tree_of
+from simulation.experiments.grid import OneOf, count, options_of, sampled, tree_of
 from simulation.scenario import Scenario
-from simulation.sweep import OPTIONS, flattened, table_rows
+from simulation.sweep import OPTIONS, assigned, flattened, locate, table_rows
 
 MOST_RUNS = 1_000_000
 _SWEEPABLE = Scenario.model_fields.keys() - {"name", "description", "sweep"}
@@ -30,13 +30,13 @@ class Options(Settings):
 class Sweep:
     """Its settings are every row of the user's table, at every point of the grid, at every sample."""
 
-    def __init__(self, table: dict[str, Any], folder: Path) -> None:
-        given = flattened(plain(table, defaults=False))
+    def __init__(self, scenario: Scenario) -> None:
+        given = flattened(plain(scenario.sweep or {}, defaults=False))
         self.options = options = Options.parse(
             {key: given[key] for key in OPTIONS if key in given}, key="sweep"
         )
-        self.rows = [{}] if options.table is None else table_rows(options.table, folder)
-        self.tree = {key: tree_of(key, _listed(given[key])) for key in given if key not in OPTIONS}
+        self.rows = [{}] if options.table is None else table_rows(Scenario, options.table, scenario.folder)
+        self.tree = {key: _tree(key, given[key], scenario) for key in given if key not in OPTIONS}
         self.ranges = sampled("", self.tree)
         in_table = {key for row in self.rows for key in row}
         for key in [*self.tree, *in_table]:
@@ -67,7 +67,8 @@ class Sweep:
             raise InputError('sweep.samples: a grid draws none. Add design = "sobol", or remove this key.')
         if design in ("sobol", "saltelli") and samples & (samples - 1):
             raise InputError(
-                f"sweep.samples: a Sobol sequence is only balanced at a power of 2. Use {1 << samples.bit_length()}."
+                f"sweep.samples: a Sobol sequence is only balanced at a power of 2. "
+                f"Use {1 << samples.bit_length()}."
             )
         if design != "grid" and not self.ranges:
             raise InputError(
@@ -101,12 +102,17 @@ class Sweep:
         return {"kind": self.options.design, "samples": self.options.samples, "problem": problem}
 
 
-def _listed(values: Any) -> Any:
-    """From Python, values may come as a range or a NumPy array."""
-    return (
-        values.tolist()
-        if isinstance(values, np.ndarray)
-        else list(values)
-        if isinstance(values, range)
-        else values
+def _tree(key: str, values: Any, scenario: Scenario) -> OneOf:
+    data, folder = scenario.dump(defaults=False) | {"sweep": None}, scenario.folder
+
+    def holds_list(option: Any, inner: str) -> bool:
+        changes = {key: option} if locate(Scenario, data, key, folder) else {}
+        _, annotation = locate(Scenario, assigned(Scenario, data, changes, folder), inner, folder) or (
+            None,
+            None,
+        )
+        return any(get_origin(each) in (list, tuple) for each in (annotation, *get_args(annotation)))
+
+    return OneOf(
+        [tree_of(key, each, partial(holds_list, each), varies=False) for each in options_of(key, values)]
     )

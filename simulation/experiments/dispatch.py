@@ -95,8 +95,7 @@ class Dispatcher:
                 result = Failure(
                     f"{reason} ({type(error).__name__}: {' '.join(str(error).split())})", passing=True
                 )
-        if not isinstance(result, Success):
-            self._has_cargo.discard(running.worker)
         if result is None:
+            self._has_cargo.discard(running.worker)
             self.job.give_back(running.run)
         return result

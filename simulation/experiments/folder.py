@@ -67,7 +67,7 @@ def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) 
 
 
 def read_failures(folder: Folder) -> list[dict[str, Any]]:
-    """The runs that the last command could not finish: run, setting, replicate, label, error and traceback."""
+    """The runs that failed in the last command: run, setting, replicate, label, error and traceback."""
     failures = [json.loads(path.read_bytes()) for path in Store(Path(folder)).failures.glob("*.json")]
     return sorted(failures, key=lambda failure: (failure["label"], failure["replicate"]))
 

@@ -1,11 +1,12 @@
 """Multiplying out the lists and ranges of a sweep."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, create_model, model_validator
 
 from simulation.core.settings import Settings, key_error
@@ -60,25 +61,30 @@ class OneOf:
     options: list[Any]
 
 
-def tree_of(key: str, value: Any, varies: bool = True) -> Any:
-    """A swept value in which lists that multiply out are `OneOf`s, and ranges are checked."""
+def tree_of(key: str, value: Any, holds_list: Callable[[str], bool], varies: bool = True) -> Any:
+    """A swept value in which lists that multiply out are `OneOf`s, and ranges are checked.
+
+    A key that `holds_list`, such as `candidates.sources`, varies only over a list of lists.
+    """
     if is_range(value):
         return Range.parse(value, key=f"sweep.{key}")
     if isinstance(value, dict):
-        return {name: tree_of(f"{key}.{name}", item, _varies(name, item)) for name, item in value.items()}
-    if isinstance(value, list) and varies:
-        if not value:
-            raise InputError(f"sweep.{key}: this list is empty. Give it a value, or remove the key.")
-        return OneOf([tree_of(key, item, varies=False) for item in value])
-    if isinstance(value, list):
-        return [tree_of(name, item, varies=False) for name, item in parts_of(key, value)]
-    return value
+        trees = [tree_of(name, item, holds_list) for name, item in parts_of(key, value)]
+        return dict(zip(value, trees, strict=True))
+    if not isinstance(value, list):
+        return value
+    if varies and (any(isinstance(item, list) for item in value) or not holds_list(key)):
+        return OneOf([tree_of(key, item, holds_list, varies=False) for item in options_of(key, value)])
+    return [tree_of(name, item, holds_list, varies=False) for name, item in parts_of(key, value)]
 
 
-def _varies(name: str, value: Any) -> bool:
-    """Inside an entry, a key whose one value is a list varies only over a list of lists."""
-    holds_list = name.split(".")[-1] in ("sources", "feedback")
-    return not holds_list or (isinstance(value, list) and any(isinstance(item, list) for item in value))
+def options_of(key: str, values: Any) -> list[Any]:
+    """The values that a key of the sweep lists. From Python they may be a range or a NumPy array."""
+    if isinstance(values, np.ndarray | range):
+        values = np.asarray(values).tolist()
+    if isinstance(values, list) and not values:
+        raise InputError(f"sweep.{key}: this list is empty. Give it a value, or remove the key.")
+    return values if isinstance(values, list) else [values]
 
 
 def parts_of(key: str, value: dict[str, Any] | list[Any]) -> list[tuple[str, Any]]:

@@ -136,7 +136,7 @@ def _source_files(module: ModuleType, seen: dict[str, Path]) -> list[Path]:
 
 
 def digest(value: Any) -> str:
-    """A hash of an object's contents, or of a user's code and all that it names, the same in every process."""
+    """A hash of an object's contents, or of a user's code and all that it names."""
     return hashlib.sha256(repr(_contents(value, set())).encode()).hexdigest()
 
 

@@ -44,6 +44,7 @@ class Job:
         self._untaken.appendleft(deque([run]))
 
     def task(self, run: PlannedRun, threads: int | None, shares_disk: bool = True) -> Task:
+        self.plan.inputs.require_unchanged()
         checkpoint = self.writer.store.checkpoints.resolve() / run.id if shares_disk else None
         return Task(
             run.replicate, run.setting.world, threads, checkpoint, self._checkpoint_every, self._watched

@@ -51,7 +51,7 @@ class Plan:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.sweep = Sweep(scenario.sweep or {}, scenario.folder)
+        self.sweep = Sweep(scenario)
         self.replicates = self.sweep.options.replicates
         self.design = self.sweep.describe()
         self.inputs = Inputs()

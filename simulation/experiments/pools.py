@@ -95,7 +95,8 @@ class DaskPool:
             self._client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(
-                f"{address}: no Dask scheduler answers there ({error}). Give the address that `dask scheduler` prints."
+                f"{address}: no Dask scheduler answers there ({error}). "
+                "Give the address that `dask scheduler` prints."
             ) from None
 
     def workers(self) -> dict[str | None, int]:

@@ -143,7 +143,7 @@ def _append(live: Path, rows: Rows) -> None:
 
 
 class _TakeTurns(event.Listener):  # type: ignore[misc]
-    """Extends Numba's compiler lock over processes: one compiles a loop, and the rest find it in the cache."""
+    """Extends Numba's compiler lock over processes: one compiles a loop, and the rest load it."""
 
     def __init__(self) -> None:
         self._lock = FileLock(Path(tempfile.gettempdir()) / f"exposim-compiling-{getpass.getuser()}.lock")
