@@ -69,6 +69,6 @@ def raise_for_failures(results: "Results") -> None:
             for failure in failures[:_FAILURES_NAMED]
         ]
         raise RunError(
-            f"{len(failures)} of {results.manifest['runs']} runs failed. The same command tries them again, and "
-            f"exposim.load_results({str(results.folder)!r}).failures has the tracebacks.{''.join(reasons)}"
+            f"{len(failures)} of {results.manifest['runs']} runs failed. The same command tries them again, "
+            f"and exposim.load_results({str(results.folder)!r}).failures has the tracebacks.{''.join(reasons)}"
         )

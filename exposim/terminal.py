@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # Users' names and ids pass through here, so nothing is read as markup.
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_WIDTH_IN_A_LOG = 132
 
 
 @contextmanager
@@ -43,15 +44,20 @@ def compile_notice() -> Iterator[None]:
 
 
 def _print_table(headings: list[str], rows: list[list[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for place, heading in enumerate(headings):
-        widest = max(len(row[place]) for row in rows) if place else None
-        table.add_column(
-            Text(heading), justify="right" if place else "left", overflow="fold", min_width=widest
-        )
+    """Labels wrap between words, and figures never do. Columns that do not fit are left off the end."""
+    width = out.width if out.is_terminal else max(out.width, _WIDTH_IN_A_LOG)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    room = width - min(max(len(row[0]) for row in rows), width // 3)
+    table.add_column(Text(headings[0]), overflow="fold")
+    for place, heading in enumerate(headings[1:], 1):
+        needed = max(map(len, [*heading.split(), *(row[place] for row in rows)]))
+        room -= needed + 2
+        if room < 0 and place > 2:
+            break
+        table.add_column(Text(heading), justify="right", width=needed)
     for row in rows:
-        table.add_row(*map(Text, row))
-    out.print(table)
+        table.add_row(*map(Text, row[: len(table.columns)]))
+    Console(width=width).print(table, "")
 
 
 def show_results(results: "Results", report: bool) -> None:

@@ -1,0 +1,122 @@
+import sys
+from importlib.metadata import EntryPoint, EntryPoints
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import exposim
+
+PLUGINS = """
+import numpy as np
+from exposim import Attention, Feedback, Policy, SamplingPolicy, Source
+
+class First(Source):
+    def propose(self, state, consumers, count):
+        return np.array([[0, 1, 2, 1, -1]])
+
+class Highest(Policy):
+    sign: int = 1
+    def keys(self, block):
+        return self.sign * block.producers
+
+class TopOnly(Attention):
+    def examine(self, state, slates):
+        return np.arange(slates.producers.shape[1]) + np.zeros_like(slates.producers) == 0
+
+class FollowAll(Feedback):
+    def apply(self, state, outcome):
+        state.follow(outcome.impressions.consumers, outcome.impressions.producers)
+
+class Flat(SamplingPolicy):
+    def log_weights(self, block):
+        return block.scores[:, 0]
+
+class NotANumber(Policy):
+    def keys(self, block):
+        return block.scores * np.nan
+
+class Peeking(Policy):
+    def keys(self, block):
+        return block.column("quality")
+
+class Stranger(Source):
+    def propose(self, state, consumers, count):
+        return np.full((len(consumers), 2), 10**6)
+
+class Silent(Attention):
+    def examine(self, state, slates):
+        pass
+
+class Unfinished(Policy):
+    pass
+
+class Crashing(Policy):
+    def keys(self, block):
+        return 1 / 0
+"""
+SCENARIO = """
+rounds = 2
+world = { consumers = 30, producers = 10, mean_follows = 0 }
+candidates = { sources = [{ kind = "mine.py:First" }], backfill = "none" }
+policy = { kind = "mine.py:Highest" }
+attention = { kind = "mine.py:TopOnly" }
+feedback = [{ kind = "mine.py:FollowAll" }]
+"""
+
+
+@pytest.fixture(autouse=True)
+def study(tmp_path):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/mine.py").write_text(PLUGINS)
+    (tmp_path / "study/own.toml").write_text(SCENARIO)
+
+
+@pytest.mark.parametrize(("sign", "winner"), [(1, "2"), (-1, "0")])
+def test_a_users_components_are_named_from_the_scenario(command, sign, winner):
+    path = list(sys.path)
+    assert command("run", "study/own.toml", "--set", f"policy.sign={sign}", "--no-report").code == 0
+    producers = pd.read_parquet("outputs/own/producers").set_index("producer")
+    assert producers.loc[winner, ["impressions", "impressions_first", "followers"]].tolist() == [60, 60, 30]
+    assert producers.impressions.sum() == 60
+    assert sys.path == path
+
+
+@pytest.mark.parametrize(
+    ("setting", "told"),
+    [
+        ("policy.kind=mine.py:Flat", "mine.py:Flat: log_weights() returned an array shaped (30,)"),
+        ("policy.kind=mine.py:NotANumber", "keys() returned NaN"),
+        ("policy.kind=mine.py:Peeking", "holds the truth"),
+        ("candidates.sources.0.kind=mine.py:Stranger", "a producer that does not exist"),
+        ("attention.kind=mine.py:Silent", "examine() returned NoneType"),
+        ("policy.kind=mine.py:Unfinished", "Give it the method keys()"),
+        ("policy.kind=mine.py:First", "subclass of exposim.Policy"),
+        ("policy.kind=mine.py:Higest", "Did you mean 'Highest'?"),
+        ("policy.sing=1", "Did you mean 'sign'?"),
+    ],
+)
+def test_a_faulty_plugin_gets_one_message(command, setting, told):
+    code, _, err = command("run", "study/own.toml", "--set", setting, "--quiet")
+    assert (code, err.count("\n")) == (2, 1)
+    assert told in err
+
+
+def test_a_plugin_that_cannot_load_is_told_with_its_line(command):
+    Path("study/mine.py").write_text("x = 1\nimport no_such_module\n")
+    assert "mine.py, line 2" in command("check", "study/own.toml").err
+
+
+def test_a_plugin_that_crashes_fails_its_run(command):
+    code, _, err = command("run", "study/own.toml", "--set", "policy.kind=mine.py:Crashing")
+    assert code == 1
+    assert "ZeroDivisionError" in err
+
+
+@pytest.mark.parametrize("kind", ["simulation.policies.simple:Shuffle", "lottery"])
+def test_a_class_is_found_by_module_or_by_entry_point(kind, monkeypatch):
+    installed = EntryPoints(
+        [EntryPoint("lottery", "simulation.policies.simple:Shuffle", "exposim.components")]
+    )
+    monkeypatch.setattr("simulation.core.component.entry_points", installed.select)
+    assert type(exposim.load_scenario("starter", {"policy.kind": kind}).policy).__name__ == "Shuffle"

@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import exposim
+from simulation.metrics.inequality import gini
+
+LISTS = "consumer,producer,score\n007,NA,0.1000000001\n007,07,0.1000000002\n7,07,-1e300\n7,é,1e300\n7,7,0\n"
+SORTED = [["007", "07", "1"], ["007", "NA", "2"], ["7", "é", "1"], ["7", "7", "2"], ["7", "07", "3"]]
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    rows = [
+        (c, p, rng.random()) for c in rng.permutation(300) for p in [0, *(1 + rng.permutation(50)[: c % 25])]
+    ]
+    return pd.DataFrame(rows, columns=["user_id", "item_id", "score"]).sample(frac=1, random_state=0)
+
+
+def test_ids_stay_as_written_and_close_scores_keep_their_order(command):
+    Path("lists.csv").write_text(LISTS, encoding="utf-8")
+    code, out, _ = command("rerank", "lists.csv", "--policy", "deterministic", "--out", "out.csv")
+    written = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    assert (code, list(written)) == (0, ["consumer", "producer", "rank", "score"])
+    assert written.iloc[:, :3].to_numpy().tolist() == SORTED
+    assert written.score[0] == "0.1000000002"
+    assert "Gini" in out
+
+
+@pytest.mark.parametrize("slate", [None, 3])
+def test_the_sort_matches_pandas(frame, slate):
+    ranked = exposim.rerank(frame, "deterministic", slate=slate)
+    expected = frame.assign(rank=frame.groupby("user_id").score.rank(ascending=False).astype(int))
+    expected = expected[expected["rank"] <= (slate or 99)].sort_values(["user_id", "rank"])
+    assert ranked.consumer.unique().tolist() == frame.user_id.unique().tolist()
+    assert (
+        ranked.sort_values(["consumer", "rank"]).to_numpy().tolist()
+        == expected.iloc[:, [0, 1, 3, 2]].to_numpy().tolist()
+    )
+
+
+@pytest.mark.parametrize("policy", ["pl_icf", "exposure_price"])
+def test_rerank_is_a_round_of_the_simulator(frame, policy):
+    ranked = exposim.rerank(frame, policy, slate=10, seed=4)
+    settings = {"seed": 4, "rounds": 1, "world": {"kind": "candidates", "path": frame}, "attention": "top_k"}
+    model = exposim.FeedModel(exposim.Scenario(**settings, policy=policy))
+    model.run_model()
+    simulated = model.tables()["producers"].set_index("producer").impressions
+    assert ranked.producer.astype(str).value_counts().to_dict() == simulated[simulated > 0].to_dict()
+    assert ranked.attrs["after"]["gini"] == pytest.approx(gini(simulated))
+    assert ranked.attrs["after"]["utility"] == pytest.approx(ranked.score.mean())
+    assert ranked.attrs["after"]["gini"] < ranked.attrs["before"]["gini"]
+    whole = exposim.rerank(frame, policy, seed=4)
+    assert len(whole) == len(frame)
+    assert whole[whole["rank"] <= 10].reset_index(drop=True).equals(ranked)
+
+
+def test_parquet_goes_in_and_out_with_its_types(command, frame):
+    frame.to_parquet("lists.parquet")
+    arguments = [
+        "rerank",
+        "lists.parquet",
+        "--policy",
+        "pl_icf",
+        "--set",
+        "beta=2",
+        "--slate",
+        5,
+        "--out",
+        "out.parquet",
+    ]
+    assert command(*arguments).code == command(*arguments).code == 0
+    expected = exposim.rerank(frame, {"kind": "pl_icf", "beta": 2}, slate=5)
+    assert pd.read_parquet("out.parquet").equals(expected)
+    assert command(*arguments, "--seed", 2).code == 2
+    assert pd.read_parquet("out.parquet").equals(expected)
+
+
+@pytest.mark.parametrize(("row", "told"), [("8,a,", "line 7"), ("8,a,inf", "line 7"), ("7,7,1", "line 6")])
+def test_a_bad_score_is_refused_with_its_line(command, row, told):
+    Path("lists.csv").write_text(f"{LISTS}{row}\n", encoding="utf-8")
+    code, _, err = command("rerank", "lists.csv", "--policy", "random", "--out", "out.csv")
+    assert (code, told in err, Path("out.csv").exists()) == (2, True, False)
