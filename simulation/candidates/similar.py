@@ -29,7 +29,7 @@ class Similar(Source):
         vectors, embeddings, bias = _embeddings(state)
         consumers = np.flatnonzero(state.consumers["active"])
         drawn = consumers[np.argsort(state.stream("similar").bits(consumers), kind="stable")]
-        anchors = vectors[drawn[vectors.any(axis=1)[drawn]][: self.anchors]]
+        anchors = vectors[drawn[np.count_nonzero(vectors, axis=1)[drawn] > 0][: self.anchors]]
         pool = np.flatnonzero(state.cache["available"]).astype(np.int32)
         length = min(self.shortlist * state.cache["size"], len(pool))
         shortlists, rows = np.empty((len(anchors), length), np.int32), block_rows(len(pool))

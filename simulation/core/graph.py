@@ -13,6 +13,7 @@ class FollowGraph:
     """
 
     starts: Ints
+    targets: Ints
     _room: Ints
     _used: int
 

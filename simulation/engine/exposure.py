@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from simulation.core.arrays import Bools, Ints, kernel
 from simulation.core.outcome import Outcome
 from simulation.core.state import State
 from simulation.core.world import ids_as_text
+from simulation.engine.departed import Departed
 from simulation.engine.observer import Columns, Observer
 from simulation.engine.round import Round
 from simulation.metrics.inequality import Distribution, gini, gini_noise_floor, ratio, relative_gini
+
+_SETTLE_EVERY = 50
 
 
 class Traffic(Observer):
@@ -63,6 +67,8 @@ class Traffic(Observer):
 class Inequality(Observer):
     """How unequal exposure is: in the round among those present, and in total among all who have been."""
 
+    _ledger: Departed | None = None
+
     def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
         now = Distribution(outcome.exposure[outcome.present])
         return {
@@ -74,26 +80,39 @@ class Inequality(Observer):
         }
 
     def summary(self) -> dict[str, Any]:
-        producers, counted = self.state.producers, self.counted
-        impressions, candidacies = producers["impressions"][:counted], producers["candidacies"][:counted]
-        totals, entered = Distribution(impressions), producers["entered"][:counted]
-        candidates, total_gini = np.count_nonzero(candidacies), totals.gini()
+        producers, counted, ledger = self.state.producers, self.counted, self._departed()
+        rows = np.concatenate([ledger.others, np.arange(ledger.known, counted)])
+        impressions, entered = producers["impressions"][rows], producers["entered"][:counted]
+        totals = Distribution(impressions, ledger.impressions)
+        candidacies = Distribution(producers["candidacies"][rows], ledger.candidacies)
+        # Rates since entry change their order with time, even for the departed, so all are sorted anew.
+        has_newcomers = entered[-1] > 1
+        rates = (
+            Distribution(producers["impressions"][:counted] / (self.state.round + 1 - entered))
+            if has_newcomers
+            else totals
+        )
         return {
-            "gini": total_gini,
+            "gini": totals.gini(),
             "top1_share": totals.top_share(0.01),
             "max_share": totals.max_share(),
             "atkinson": totals.atkinson(),
             "coverage": totals.coverage(),
             "gini_noise_floor": gini_noise_floor(totals.total, counted),
-            "tenure_gini": total_gini
-            if entered[-1] == 1
-            else gini(impressions / (self.state.round + 1 - entered)),
-            "merit_gini": relative_gini(impressions, producers["merit"][:counted]),
-            "gini_among_candidates": totals.gini(among_last=int(candidates)),
-            "candidate_gini": gini(candidacies),
-            "never_candidate_share": 1 - candidates / counted,
-            "follower_gini": gini(producers["followers"][:counted][producers["active"][:counted]]),
+            "tenure_gini": rates.gini(),
+            "merit_gini": relative_gini(impressions, producers["merit"][rows], ledger.ratios),
+            "gini_among_candidates": totals.gini(among_last=candidacies.holders()),
+            "candidate_gini": candidacies.gini(),
+            "never_candidate_share": 1 - candidacies.holders() / counted,
+            "follower_gini": gini(producers["followers"][rows][producers["active"][rows]]),
         }
+
+    def _departed(self) -> Departed:
+        # The split depends on the round alone, so that a resumed run adds up in the same order.
+        before = self.state.round // _SETTLE_EVERY * _SETTLE_EVERY
+        if self._ledger is None or self._ledger.before != before:
+            self._ledger = Departed(self.state.producers, self.counted, before)
+        return self._ledger
 
     def tables(self) -> dict[str, Columns]:
         names = ("candidacies", "impressions", "clicks", "followers", "follows_gained", "merit", "quality")
@@ -115,16 +134,21 @@ class Sources(Observer):
     """The funnel from candidacies to follows, by the source that found the candidate."""
 
     def measure(self, served: Round, outcome: Outcome) -> dict[str, float]:
-        seen, candidacies = outcome.impressions, outcome.candidates.counts
-        sources, producers = candidacies.shape
-        cells = seen.sources.astype(np.intp) * producers + seen.producers
-        impressions = np.bincount(cells, minlength=candidacies.size).reshape(candidacies.shape)
-        clicks = np.bincount(seen.sources, seen.clicked, sources)
-        follows = np.bincount(seen.sources[outcome.followed], minlength=sources)
+        seen, labels, producers = outcome.impressions, outcome.candidates.sources, self.state.producers
+        # Only those present are touched, so that the departed cost nothing.
+        place_of = np.empty(len(outcome.exposure), np.int32)
+        place_of[outcome.present] = np.arange(len(outcome.present))
+        impressions, clicks = (
+            np.zeros((len(labels), len(outcome.present)), np.int64),
+            np.zeros(len(labels), np.int64),
+        )
+        _count_by_source(seen.sources, seen.producers, seen.clicked, place_of, impressions, clicks)
+        candidacies = outcome.candidates.counts.take(outcome.present, axis=1)
+        follows = np.bincount(seen.sources[outcome.followed], minlength=len(labels))
         row: dict[str, float] = {}
-        for place, source in enumerate(outcome.candidates.sources):
+        for place, source in enumerate(labels):
             for name, counts in (("candidacies", candidacies[place]), ("impressions", impressions[place])):
-                self.state.producers.declare(f"{name}_{source}", 0, np.int64)[:producers] += counts
+                producers.declare(f"{name}_{source}", 0, np.int64)[outcome.present] += counts
                 row[f"{name}_{source}"] = int(counts.sum())
             self.add(f"clicks_{source}", int(clicks[place]))
             self.add(f"follows_{source}", int(follows[place]))
@@ -178,3 +202,13 @@ class Groups(Observer):
         groups = self.tables()["groups"]
         gap = np.abs(groups["exposure_share"] - groups["producer_share"]).sum() / 2
         return {"group_gap": float(gap) if len(groups["group"]) > 1 else math.nan}
+
+
+@kernel
+def _count_by_source(
+    sources: Ints, producers: Ints, clicked: Bools, place_of: Ints, impressions: Ints, clicks: Ints
+) -> None:
+    for i in range(len(sources)):
+        source = np.uint8(sources[i])
+        impressions[source, np.uint32(place_of[np.uint32(producers[i])])] += 1
+        clicks[source] += clicked[i]

@@ -93,7 +93,7 @@ class Consumption(Latest):
 
     def inspect(self, served: Round, outcome: Outcome) -> dict[str, float]:
         consumers, seen, visits = self.state.consumers, outcome.impressions, visits_of(self.state, outcome)
-        np.add.at(consumers["total_utility"], visits.consumers, visits.utility)
+        consumers["total_utility"][visits.consumers.astype(np.intp)] += visits.utility
         sample = evenly_spaced(len(visits.consumers), SAMPLE)
         clicks = np.zeros(len(outcome.exposure))
         clickers = _add_unit_vectors(clicks, sample, visits.offsets, seen.producers, seen.clicked)

@@ -54,9 +54,8 @@ class Influx(Feedback):
     def inherited(self, state: State, name: str, rows: Ints) -> Array:
         """Each newcomer's founder's trait."""
         trait = state.values[f"founders' {name}"]
-        return trait[
-            state.draws.stream(f"{self.kind} founder").bits(rows).astype(np.int64) * len(trait) >> 32
-        ]
+        bits = state.draws.stream(f"{self.kind} founder").bits(rows).astype(np.int64)
+        return trait.take(bits * len(trait) >> 32, axis=0)
 
     def varied(self, state: State, name: str, rows: Ints) -> Floats:
         """Each newcomer's founder's vector, with noise."""

@@ -1,6 +1,7 @@
 """Measures of inequality. Each is NaN where it is undefined, as when nobody has anything."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,38 +9,101 @@ from numpy.typing import ArrayLike, NDArray
 
 
 class Distribution:
-    """Non-negative amounts, one per producer, sorted once for all the measures."""
+    """Non-negative amounts, one per producer, sorted once for all the measures.
 
-    def __init__(self, amounts: ArrayLike) -> None:
+    The measures cover `settled` too. Its sums are worked out once, so amounts that no longer change cost
+    next to nothing however often they are measured.
+    """
+
+    def __init__(self, amounts: ArrayLike, settled: "Distribution | None" = None) -> None:
         self.ascending: NDArray[np.float64] = np.sort(np.asarray(amounts, dtype=float))
-        self.size = len(self.ascending)
-        self.total = float(self.ascending.sum()) or math.nan
+        self._sum, self._settled = float(self.ascending.sum()), settled
+        self.size = sum(len(part.ascending) for part in self._parts)
+        self.total = sum(part._sum for part in self._parts) or math.nan
+
+    @property
+    def _parts(self) -> list["Distribution"]:
+        return [self] if self._settled is None else [self, self._settled]
+
+    @cached_property
+    def _gaps(self) -> float:
+        """The sum of |x_i - x_j| over its own pairs."""
+        weights = np.arange(1.0 - len(self.ascending), len(self.ascending), 2)
+        weights *= self.ascending
+        return float(weights.sum())
+
+    @cached_property
+    def _below(self) -> NDArray[np.float64]:
+        return _running(self.ascending)
+
+    @cached_property
+    def _roots(self) -> float:
+        return float(np.sqrt(self.ascending).sum())
 
     def gini(self, among_last: int | None = None) -> float:
         """sum|x_i - x_j| / (2 n sum x), over all or over the largest few, given that the rest are 0."""
-        size = self.size if among_last is None else among_last
-        weights = np.arange(1.0 - size, size, 2)
-        weights *= self.ascending[self.size - size :]
-        return float(weights.sum()) / (max(size, 1) * self.total)
+        size, gaps = self.size if among_last is None else among_last, self._gaps
+        if (settled := self._settled) is not None:
+            fewer = np.searchsorted(settled.ascending, self.ascending)
+            across = self.ascending * (2 * fewer - settled.size) - (2 * settled._below[fewer] - settled._sum)
+            gaps += settled._gaps + float(across.sum())
+        return (gaps - (self.size - size) * self.total) / (max(size, 1) * self.total)
 
     def top_share(self, fraction: float) -> float:
         """The share that the top fraction holds, read off the Lorenz curve, linear between points."""
         whole, part = divmod(self.size * fraction, 1)
-        descending = self.ascending[::-1]
-        held = descending[: int(whole)].sum() + part * descending[int(whole) : int(whole) + 1].sum()
+        descending = self._largest(int(whole) + 1)
+        held = descending[: int(whole)].sum() + part * descending[int(whole) :].sum()
         return float(held) / self.total
 
     def max_share(self) -> float:
         """The largest single share."""
-        return float(self.ascending[-1:].sum()) / self.total
+        return float(self._largest(1).sum()) / self.total
 
     def atkinson(self) -> float:
         """Atkinson's index with inequality aversion 0.5."""
-        return 1 - float(np.sqrt(self.ascending).sum()) ** 2 / (max(self.size, 1) * self.total)
+        return 1 - sum(part._roots for part in self._parts) ** 2 / (max(self.size, 1) * self.total)
+
+    def holders(self) -> int:
+        """How many producers have anything."""
+        return self.size - sum(int(np.searchsorted(part.ascending, 0, "right")) for part in self._parts)
 
     def coverage(self) -> float:
         """The share of producers who have anything."""
-        return ratio(self.size - int(np.searchsorted(self.ascending, 0, "right")), self.size)
+        return ratio(self.holders(), self.size)
+
+    def _largest(self, count: int) -> NDArray[np.float64]:
+        return np.sort(np.concatenate([part.ascending[-count:] for part in self._parts]))[::-1][:count]
+
+
+class Ratios:
+    """Amounts beside merits, in ascending order of amount per unit of merit."""
+
+    def __init__(self, amounts: NDArray[Any], merits: NDArray[Any]) -> None:
+        with np.errstate(divide="ignore"):
+            ratios = np.where(amounts > 0, amounts, 1e-300) / merits
+        order = np.argsort(ratios)
+        self._ratios, self._amounts, self._merits = ratios[order], amounts[order], merits[order]
+        self._held, self._earned = _running(self._amounts), _running(self._merits)
+        self._gaps = float((self._amounts * self._earned[:-1] - self._merits * self._held[:-1]).sum())
+
+    def gini(self, settled: "Ratios | None" = None) -> float:
+        """Their `relative_gini`, together with `settled`, whose own order and sums are not worked out again."""
+        gaps, held, earned = self._gaps, self._held[-1], self._earned[-1]
+        if settled is not None:
+            lower = np.searchsorted(settled._ratios, self._ratios)
+            across = self._amounts * (2 * settled._earned[lower] - settled._earned[-1])
+            across -= self._merits * (2 * settled._held[lower] - settled._held[-1])
+            gaps += settled._gaps + float(across.sum())
+            held, earned = held + settled._held[-1], earned + settled._earned[-1]
+        return ratio(gaps, held * earned)
+
+
+def _running(values: NDArray[Any]) -> NDArray[np.float64]:
+    """The sum of the first k values, for k from 0 to all."""
+    sums = np.zeros(len(values) + 1)
+    np.cumsum(values, out=sums[1:])
+    return sums
 
 
 def gini(amounts: ArrayLike) -> float:
@@ -58,14 +122,9 @@ def gini_noise_floor(total: float, size: int) -> float:
     return float(i0e(twice_mean) + i1e(twice_mean)) * ratio(size - 1, size)
 
 
-def relative_gini(amounts: NDArray[Any], merits: NDArray[Any]) -> float:
+def relative_gini(amounts: NDArray[Any], merits: NDArray[Any], settled: Ratios | None = None) -> float:
     """The Gini of amount per unit of merit, weighted by merit: 0 when the two are in proportion."""
-    if not (amounts.sum() > 0 and merits.sum() > 0):
-        return math.nan
-    with np.errstate(divide="ignore"):
-        order = np.argsort(np.where(amounts > 0, amounts, 1e-300) / merits)
-    held = amounts[order] / amounts.sum()
-    return float(1 - (merits[order] * (2 * held.cumsum() - held)).sum() / merits.sum())
+    return Ratios(amounts, merits).gini(settled)
 
 
 def lowest_mean(values: NDArray[Any], fraction: float) -> float:

@@ -29,8 +29,8 @@ class Learned(Relevance):
     memory: int = Field(50, ge=1, le=10_000, description="How many rounds of impressions the log keeps.")
     dimensions: int = Field(16, ge=1, le=512, description="The length of the embeddings.")
     epochs: int = Field(2, ge=1, le=1000, description="Passes over the log in a refit.")
-    learning_rate: float = Field(0.05, gt=0, le=0.2, description="The size of a gradient step.")
-    regularisation: float = Field(0.05, ge=0, le=1, description="The L2 penalty, per impression.")
+    learning_rate: float = Field(0.03, gt=0, le=0.2, description="The size of a gradient step.")
+    regularisation: float = Field(0.01, ge=0, le=1, description="The L2 penalty, per impression.")
     correct_position: bool = Field(
         False, description="Weighs an impression by the inverse of how often its slot is examined."
     )

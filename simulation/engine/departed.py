@@ -1,0 +1,21 @@
+"""The producers who have left, in the form in which the totals' metrics need them."""
+
+import numpy as np
+
+from simulation.core.table import Table
+from simulation.metrics.inequality import Distribution, Ratios
+
+
+class Departed:
+    """The totals of the producers who left `before` a round. They cannot change, and are sorted once."""
+
+    def __init__(self, producers: Table, known: int, before: int) -> None:
+        self.known, self.before = known, before
+        gone = ~producers["active"][:known] & (producers["left"][:known] < before)
+        self.others = np.flatnonzero(~gone)
+        impressions, candidacies, merit = (
+            producers[name][:known][gone] for name in ("impressions", "candidacies", "merit")
+        )
+        self.impressions = Distribution(impressions) if gone.any() else None
+        self.candidacies = Distribution(candidacies) if gone.any() else None
+        self.ratios = Ratios(impressions, merit) if gone.any() else None
