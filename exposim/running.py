@@ -70,5 +70,6 @@ def raise_for_failures(results: "Results") -> None:
         ]
         raise RunError(
             f"{len(failures)} of {results.manifest['runs']} runs failed. The same command tries them again, "
-            f"and exposim.load_results({str(results.folder)!r}).failures has the tracebacks.{''.join(reasons)}"
+            f"and exposim.load_results({str(results.folder)!r}).failures has the tracebacks."
+            + "".join(reasons)
         )
