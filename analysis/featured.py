@@ -15,6 +15,7 @@ from analysis.settings import baselines_of, context_keys, group_numbers
 def featured(summary: pd.DataFrame, keys: Sequence[str], leading: Headline, most: int) -> list[Any]:
     """The baseline, then each policy's frontier in turn, from its middle out. They keep the sweep's order.
 
+    The policies with the most settings on the frontier of all go first.
     Where other keys are swept too, one of their combinations is filled before the next is started, from the
     first and the last inward, so that like stands beside like.
     """
@@ -25,7 +26,9 @@ def featured(summary: pd.DataFrame, keys: Sequence[str], leading: Headline, most
         rows = summary[contexts == context]
         ranked += rows["setting"][rows["setting"].isin(baselines)].tolist()
         best = pareto(rows, leading.gini, leading.utility, ["policy"])
-        turns = [_middle_first(part["setting"].tolist()) for _, part in best.groupby("policy", sort=False)]
+        wins = pareto(rows, leading.gini, leading.utility, [])["policy"].value_counts()
+        policies = sorted(best["policy"].unique(), key=lambda kind: -wins.get(kind, 0))
+        turns = [_middle_first(best["setting"][best["policy"] == kind].tolist()) for kind in policies]
         ranked += [setting for setting in chain(*zip_longest(*turns)) if setting is not None]
         if len(set(ranked)) >= most:
             break

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from analysis.evidence import SECONDARY, comparisons
 from analysis.settings import SORT, policy_name
 from analysis.vocabulary import capitalised, describe, number, span
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 BUDGET = 0.02
 MOST_TOLD = 6
 """Of comparisons that are told one by one. More are counted, by policy."""
-SECONDARY = ("group_gap", "producer_survival", "consumer_retention", "newcomer_audience_share")
-"""Metrics that are told only where they clearly differ."""
 _NICKNAMES = {SORT: "sorting", "random": "shuffling"}
 Row = Mapping[Any, Any]
 
@@ -33,17 +32,14 @@ class Finding(NamedTuple):
 
 def findings(results: "Results") -> list[Finding]:
     """Differences from the baseline, the choice of a setting, and the levels that frame them."""
-    metrics = results.leading.compared + [
-        name for name in SECONDARY if name in results.metrics and results.runs[name].nunique() > 1
-    ]
-    # Findings are picked out from all the comparisons, so their intervals must hold all at once.
-    rows = results.differences(metrics=metrics, simultaneous=True).dropna(subset="low")
-    if rows.empty:
+    by_baseline, *by_key = comparisons(results, results.leading.compared)
+    if by_baseline.empty:
         compared = [_range(results)] if len(results.settings) > 1 else []
-    elif rows["setting"].nunique() <= MOST_TOLD:
-        compared = [_one(results, part) for _, part in rows.groupby("setting", sort=False)]
+    elif by_baseline["setting"].nunique() <= MOST_TOLD:
+        compared = [_one(results, part) for _, part in by_baseline.groupby("setting", sort=False)]
     else:
-        compared = [_many(results, part) for _, part in rows.groupby("policy", sort=False)]
+        compared = [_many(results, part) for _, part in by_baseline.groupby("policy", sort=False)]
+    compared += [_one(results, rows) for rows in by_key if len(rows)]
     return [*_choice(results), *compared, _level(results), *_limit(results)]
 
 
@@ -211,7 +207,9 @@ def _limit(results: "Results") -> list[Finding]:
         parts = ["limit_floor", "limit_policy_part", "limit_noise_part"]
         summary = results.summary(parts).dropna(subset=parts)
         for row in summary[summary["setting"].isin(results.featured(3))].to_dict("records"):
-            floor, policy, noise = (number(name, row[name], row[f"{name}_high"] - row[name]) for name in parts)
+            floor, policy, noise = (
+                number(name, row[name], row[f"{name}_high"] - row[name]) for name in parts
+            )
             details.append(
                 f"Under {_name(row['label'])}, no ranking could remove {floor} of that round's Gini. "
                 f"The policy added {policy}, and sampling noise {noise}."

@@ -58,7 +58,7 @@ class Results(Tables):
         """
         names = self.check_metrics(metrics or self.leading.compared)
         baselines = baselines_of(self.settings, self.keys, baseline)
-        return self._with_labels(comparisons.differences(self.runs, baselines, names, level, simultaneous))
+        return self.labelled(comparisons.differences(self.runs, baselines, names, level, simultaneous))
 
     def frontier(
         self, metric: str | None = None, utility: str | None = None, within: Sequence[str] | None = None
@@ -100,7 +100,7 @@ class Results(Tables):
             per_policy=per_policy,
             level=level,
         )
-        return self._with_labels(chosen)
+        return self.labelled(chosen)
 
     def sensitivity(self, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """Sobol indices of the swept keys: exact for a grid, and through SALib for a sampled design."""
@@ -129,7 +129,15 @@ class Results(Tables):
         """At most so many settings: all, or else the baseline and a spread of each policy's best."""
         if len(self.settings) <= most:
             return self.settings["setting"].tolist()
-        return featured(self.summary(self.leading.compared), self.keys, self.leading, most)
+        if most not in self._featured:
+            self._featured[most] = featured(
+                self.summary(self.leading.compared), self.keys, self.leading, most
+            )
+        return list(self._featured[most])
+
+    @cached_property
+    def _featured(self) -> dict[int, list[object]]:
+        return {}
 
     def cautions(self) -> list[str]:
         """What to bear in mind when reading these numbers."""
@@ -166,10 +174,6 @@ class Results(Tables):
         from analysis.report.page import notebook_html
 
         return notebook_html(self) if len(self.runs) else None
-
-    def _with_labels(self, table: pd.DataFrame) -> pd.DataFrame:
-        labels = self.settings.set_index("setting")["label"]
-        return self.labelled(table.assign(baseline=table["baseline"].map(labels)))
 
 
 def load_results(folder: Path | str) -> Results:

@@ -110,7 +110,9 @@ def _of_samples(results: Tables, metric: str, level: float) -> Iterator[pd.DataF
         elif len(own) >= FEWEST_SAMPLES:
             names = varying(own, sampled)
             problem = {"num_vars": len(names), "names": names}
-            found = rbd_fast.analyze(problem, own[names].to_numpy(float), means.to_numpy(), conf_level=level)
+            found = rbd_fast.analyze(
+                problem, own[names].to_numpy(float), means.to_numpy(), conf_level=level, seed=1
+            )
             yield _table(found, names).assign(within=label, method="RBD-FAST")
 
 

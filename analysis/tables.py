@@ -136,6 +136,8 @@ class Tables:
         """The table with each row's `label`, `policy` and swept keys, found by its `setting` or `run`."""
         if "setting" not in table:
             table = self.runs[["run", "setting", "replicate"]].merge(table, on="run")
+        if "baseline" in table:
+            table = table.assign(baseline=table["baseline"].map(self.settings.set_index("setting")["label"]))
         known = [name for name in self.settings.columns[1:] if name in table]
         return self.settings.merge(table.drop(columns=known), on="setting", how="right")
 

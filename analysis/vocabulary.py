@@ -31,6 +31,7 @@ _METRICS = {
     "group_gap": Metric("gap between groups", is_share=True),
     "request_disparity": Metric("disparity within a request"),
     "round_gini": Metric("Gini within the round"),
+    "late_gini": Metric("Gini per round late in the run"),
     "round_gini_noise_floor": Metric("Gini within the round from luck alone"),
     "round_top1_share": Metric("top 1% share within the round", is_share=True),
     "round_max_share": Metric("largest share within the round", is_share=True),

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from analysis.figures.style import (
     GREY,
     MOST_LINES,
+    REFERENCE,
     canvas,
     draw_settings,
     label_metric,
@@ -43,9 +44,10 @@ def over_rounds(results: "Results", metric: str = "round_gini", ax: Axes | None 
     ax = canvas(ax)
     entries = draw_settings(ax, results, curves, metric)
     if floor in columns:
-        style = {"color": GREY, "linestyle": ":", "linewidth": 1}
-        lines = [ax.plot(part["x"], part[floor], **style)[0] for _, part in curves.groupby("setting")]
-        entries += [(line, "luck alone") for line in lines[:1]]
+        floors = curves.pivot(index="x", columns="setting", values=floor)
+        ax.plot(floors.index, floors.to_numpy(), **REFERENCE)
+        shade = ax.fill_between(floors.index, floors.min(axis="columns"), color=GREY, alpha=0.1, linewidth=0)
+        entries.append((shade, "luck alone"))
         ax.set_ylim(bottom=0)
     if marked := [number for number in changes if number <= last]:
         marks = ax.vlines(
@@ -80,7 +82,11 @@ def survival(results: "Results", milestone: str = "follower", ax: Axes | None = 
     waiting.iloc[0] = 1.0
     # A curve that has reached 0 stays there. One that ends above 0 is unknown from then on.
     waiting = waiting.mask(waiting.ffill() == 0, 0.0)
-    ages = np.unique(np.linspace(0, len(waiting) - 1, MOST_POINTS).round().astype(int))
+    last_event = max(
+        rows["age"][(rows["milestone"] == milestone) & (rows["events"] > 0)], default=len(waiting)
+    )
+    oldest = min(len(waiting) - 1, 2 * last_event + 5)  # a long flat tail would squeeze all that happens
+    ages = np.unique(np.linspace(0, oldest, MOST_POINTS).round().astype(int))
     points = waiting.iloc[ages].rename_axis(index="x", columns="run").melt(value_name="y", ignore_index=False)
     points = points.reset_index().merge(runs[["run", "setting"]])
     known_to_all = points["y"].notna().groupby([points["setting"], points["x"]]).transform("all")

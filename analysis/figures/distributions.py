@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from analysis.figures.style import GREY, canvas, draw_settings, legend, log_scale
+from analysis.figures.style import REFERENCE, canvas, draw_settings, legend, log_scale
 from analysis.intervals import mean_intervals
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def lorenz(results: "Results", ax: Axes | None = None) -> Axes:
 
     curves = mean_intervals(_per_run(results, ["impressions"], curve), ["setting", "x"], ["y"])
     ax = canvas(ax)
-    (equal,) = ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle=":")
+    (equal,) = ax.plot([0, 1], [0, 1], **REFERENCE)
     legend(ax, [*draw_settings(ax, results, curves, "y"), (equal, "equal exposure")])
     ax.set(
         xlim=(0, 1), ylim=(0, 1), xlabel="Share of producers, least seen first", ylabel="Share of impressions"

@@ -14,9 +14,8 @@ from analysis.figures.style import (
     LITERAL,
     canvas,
     legend,
-    line_styles,
     margins,
-    policy_style,
+    point_styles,
     shortened,
 )
 from analysis.intervals import mean_intervals
@@ -86,8 +85,7 @@ def groups(results: "Results", ax: Axes | None = None) -> Axes:
     settings = results.settings[results.settings["setting"].isin(runs["setting"])]
     ax = canvas(ax, 1 + len(names) * (0.25 + 0.085 * len(settings)), grid="x")
     thickness, entries, references = 0.8 / len(settings), [], {}
-    repeats = settings.groupby("policy").cumcount()
-    for number, (style, repeat) in enumerate(zip(line_styles(settings["policy"]), repeats, strict=True)):
+    for number, style in enumerate(point_styles(settings["policy"])):
         setting = settings.iloc[number]
         rows = means[means["setting"] == setting["setting"]]
         heights = rows["place"] - 0.4 + (number + 0.5) * thickness
@@ -95,9 +93,7 @@ def groups(results: "Results", ax: Axes | None = None) -> Axes:
             rows["exposure_share"],
             heights,
             xerr=margins(rows, "exposure_share"),
-            fmt=policy_style(setting["policy"])[1],
-            color=style["color"],
-            fillstyle=("full", "none", "left", "right", "top", "bottom")[repeat],
+            **style,
             markersize=5.5,
             elinewidth=1.2,
         )

@@ -2,25 +2,31 @@
 
 import io
 import math
+import textwrap
 import zlib
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import AutoLocator, FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
-from analysis.tables import Tables
 from analysis.vocabulary import describe, heading
+
+if TYPE_CHECKING:
+    from analysis.results import Results
 
 INK, GREY, FAINT = "#1f2328", "#6b7280", "#e8eaed"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties under which a user's `$x_$` is drawn as it is."""
 WIDTH, HEIGHT = 6.0, 3.7
 MOST_LINES = 8
+REFERENCE: dict[str, Any] = {"color": "#9ca3af", "linewidth": 0.9, "zorder": 1}
+"""A line to read the data against."""
 
 # Colours are from the colour-blind-safe schemes of Okabe and Ito, and of Paul Tol. Markers differ too.
 _POLICIES = {
@@ -39,6 +45,7 @@ _POLICIES = {
 _SPARE = ("#AA4499", "#117733", "#CC6677", "#997700", "#6699CC", "#777777", "#EE3377")
 CATEGORIES = ("#77AADD", "#EE8866", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#DDDDDD")
 """For what is not a policy: sources and groups."""
+_FILLS = ("full", "none", "left", "right", "top", "bottom")
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2, 2), (4, 1, 1, 1, 1, 1), (1, 2.5))
 
 
@@ -86,7 +93,7 @@ def line_styles(policies: "pd.Series[str]") -> list[dict[str, Any]]:
     for kind, place in zip(policies, policies.groupby(policies).cumcount(), strict=True):
         colour = to_rgb(policy_style(kind)[0])
         if policies.nunique() == 1 and len(policies) > 1:
-            light = 0.9 * place / (len(policies) - 1) - 0.4
+            light = 0.8 * place / (len(policies) - 1) - 0.45
             red, green, blue = (part + light * (1 - part if light > 0 else part) for part in colour)
             colour = red, green, blue
         dashes = _DASHES[place % len(_DASHES)]
@@ -105,16 +112,35 @@ def draw_band(ax: Axes, rows: pd.DataFrame, metric: str, style: dict[str, Any]) 
     return ax.plot(rows["x"], rows[metric], **({"marker": "o"} if len(rows) == 1 else {}) | style)[0]
 
 
+def setting_styles(results: "Results") -> dict[Any, dict[str, Any]]:
+    """The line of each setting that figures show, which is the same in all of them."""
+    settings = results.settings[results.settings["setting"].isin(results.featured(MOST_LINES))]
+    return dict(zip(settings["setting"], line_styles(settings["policy"]), strict=True))
+
+
+def point_styles(policies: "pd.Series[str]") -> list[dict[str, Any]]:
+    """As `line_styles`, for marks. A policy's marks differ in their filling."""
+    places = policies.groupby(policies).cumcount()
+    return [
+        {
+            "color": line["color"],
+            "marker": policy_style(kind)[1],
+            "fillstyle": _FILLS[place % len(_FILLS)],
+            "ls": "",
+        }
+        for kind, place, line in zip(policies, places, line_styles(policies), strict=True)
+    ]
+
+
 def draw_settings(
-    ax: Axes, results: Tables, curves: pd.DataFrame, metric: str, **extra: Any
+    ax: Axes, results: "Results", curves: pd.DataFrame, metric: str, **extra: Any
 ) -> list[tuple[Any, str]]:
     """A line and band for each `setting` in `curves`. Returns their entries for the legend."""
-    settings = results.settings[results.settings["setting"].isin(curves["setting"])]
+    styles, labels = setting_styles(results), results.settings.set_index("setting")["label"]
     return [
-        (draw_band(ax, curves[curves["setting"] == setting], metric, style | extra), label)
-        for setting, label, style in zip(
-            settings["setting"], settings["label"], line_styles(settings["policy"]), strict=True
-        )
+        (draw_band(ax, rows, metric, style | extra), labels[setting])
+        for setting, style in styles.items()
+        if len(rows := curves[curves["setting"] == setting])
     ]
 
 
@@ -126,7 +152,7 @@ def margins(rows: pd.DataFrame, metric: str) -> "pd.Series[float]":
 def label_metric(ax: Axes, side: Literal["x", "y"], metric: str, words: str | None = None) -> None:
     """Name an axis after its metric, and show shares as percentages."""
     axis = ax.xaxis if side == "x" else ax.yaxis
-    axis.set_label_text(words or heading(metric), **LITERAL)
+    axis.set_label_text(words or textwrap.fill(heading(metric), 60 if side == "x" else 38), **LITERAL)
     if describe(metric).is_share:
         axis.set_major_formatter(PercentFormatter(1))
 
@@ -139,9 +165,12 @@ def log_scale(ax: Axes, side: Literal["x", "y"], with_zero: bool = False) -> Non
     else:
         set_scale("log")
     low, high = axis.get_view_interval()
-    plain = FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
-    axis.set_major_formatter(plain)
-    axis.set_minor_formatter(plain if 0 < high < 10 * low else NullFormatter())
+    if 0 < low < high < 300 * low and not with_zero:
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high > 5 * low else AutoLocator())
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1000 else f"{value:g}")
+    )
 
 
 def shortened(text: str, most: int = 60) -> str:
@@ -150,12 +179,20 @@ def shortened(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
+def _fits(texts: Sequence[str], columns: int) -> bool:
+    """Whether a legend of so many columns is no wider than our axes, going by its count of letters."""
+    return (
+        sum(part.max() + 7 for part in np.array_split(np.array([len(text) for text in texts]), columns)) <= 82
+    )
+
+
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
     """A legend above the axes, where it hides no data. Our own figures grow to hold it."""
     if not entries:
         return
     texts = [shortened(text, 72) for _, text in entries]
-    columns = max(1, min(4, len(texts), 76 // (max(map(len, texts)) + 7)))
+    columns = max(count for count in range(1, min(5, len(texts)) + 1) if count == 1 or _fits(texts, count))
+    columns = math.ceil(len(texts) / math.ceil(len(texts) / columns))
     box = ax.legend(
         [handle for handle, _ in entries],
         ["-"] * len(texts),  # matplotlib would drop a label that starts with an underscore
@@ -166,9 +203,10 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]]) -> None:
         fontsize=9,
         borderaxespad=0,
         borderpad=0.2,
-        columnspacing=1.4,
+        columnspacing=1.2,
         labelspacing=0.35,
-        handlelength=2.4,
+        handlelength=2.2,
+        handletextpad=0.5,
         labelcolor=ax.xaxis.label.get_color(),
     )
     for drawn, text in zip(box.get_texts(), texts, strict=True):

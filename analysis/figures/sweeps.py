@@ -108,7 +108,9 @@ def heat_map(
         _label_cells(ax, drawn, cells, metric, set(zip(unclear[y], unclear[x], strict=True)))
     words = heading(metric) if baseline is None else f"Change in {describe(metric).words}"
     bar = figure_of(ax).colorbar(
-        drawn, ax=ax, format=PercentFormatter(1) if describe(metric).is_share else None
+        drawn,
+        cax=ax.inset_axes((1.03, 0, 0.035, 1)),
+        format=PercentFormatter(1) if describe(metric).is_share else None,
     )
     bar.set_label(words if alone else f"{words}\n(mean over the other keys)", **LITERAL)
     bar.ax.spines[:].set_visible(False)

@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from analysis.comparisons import pareto
 from analysis.figures.style import (
     GREY,
     LITERAL,
+    REFERENCE,
     canvas,
     label_metric,
     legend,
     margins,
+    point_styles,
     policy_style,
     shortened,
 )
@@ -40,61 +43,69 @@ def frontier(
     contexts = context_keys(results.settings, results.keys)
     summary["context"] = group_numbers(summary, contexts)
     best = pareto(summary, metric, utility, ["policy", *contexts])
-    ax, entries = canvas(ax, 4), []
-    for kind, rows in summary.groupby("policy", sort=False):
-        colour, marker = policy_style(str(kind))
-        own, size = best[best["policy"] == kind], 6 if len(best) <= 30 else 4.5
-        beaten = rows[~rows["setting"].isin(own["setting"])]
-        ax.plot(beaten[metric], beaten[utility], marker, color=colour, ms=3.5, alpha=0.3, mew=0)
-        for _, line in own.groupby("context"):
-            if len(line) > 1:
-                ax.plot(line[metric], line[utility], color=colour, linewidth=1.3)
-        bars: dict[str, Any] = {
-            "xerr": margins(own, metric),
-            "yerr": margins(own, utility),
-            "elinewidth": 0.8,
-        }
-        ax.errorbar(own[metric], own[utility], fmt="none", color=colour, alpha=0.45, **bars)
+    ax = canvas(ax, 4)
+    is_best = summary["setting"].isin(best["setting"])
+    for (kind, _), line in best.groupby(["policy", "context"]):
+        if len(line) > 1:
+            ax.plot(line[metric], line[utility], color=policy_style(str(kind))[0], linewidth=1.3)
+    # A few settings are each named in the legend. Of many, only the policies are.
+    few, entries = len(summary) <= 6, []
+    parts = [rows for _, rows in summary.groupby("setting" if few else "policy", sort=False)]
+    for rows, style in zip(
+        parts, point_styles(pd.Series([rows["policy"].iloc[0] for rows in parts])), strict=True
+    ):
+        beaten = ~is_best[rows.index] & (not few)
+        ax.plot(rows[metric][beaten], rows[utility][beaten], **style, markersize=3.5, alpha=0.25, mew=0)
+        own, size = rows[~beaten], 7 if few else 5.5 if len(best) <= 30 else 4
+        if len(best) <= 30:
+            errors = margins(own, utility), margins(own, metric)
+            ax.errorbar(
+                own[metric], own[utility], *errors, fmt="none", color=style["color"], lw=0.8, alpha=0.5
+            )
         (points,) = ax.plot(
-            own[metric], own[utility], marker, color=colour, ms=size, mec="white", mew=0.5, zorder=3
+            own[metric], own[utility], **style, markersize=size, mew=1 if few else 0, zorder=3
         )
-        entries.append((points, policy_name(str(kind))))
+        entries.append((points, rows["label"].iloc[0] if few else policy_name(rows["policy"].iloc[0])))
     if with_limit:
-        entries += _draw_limit(ax, results)
+        entries += _draw_limit(ax, results, summary[metric].max())
     label_metric(ax, "x", metric)
     label_metric(ax, "y", utility)
     legend(ax, entries)
     return ax
 
 
-def _draw_limit(ax: Axes, results: "Results") -> list[tuple[Any, str]]:
-    """One curve if all settings met the same lists, and else one for each featured setting, in its colour."""
-    points = results.labelled(results.limit)
-    lists = points.groupby(["replicate", "run"])[["gini", "utility"]].first().round(6)
-    shared = bool((lists.groupby("replicate").nunique() <= 1).all(axis=None))
-    if not shared:
-        points = points[points["setting"].isin(results.featured(6))]
-    entries: list[tuple[Any, str]] = []
-    for _, rows in points.groupby(np.zeros(len(points)) if shared else "setting", sort=False):
-        colour = GREY if shared else policy_style(rows["policy"].iloc[0])[0]
-        curve = mean_limit(rows)
-        (line,) = ax.plot(
-            curve["gini"], curve["utility"], color=colour, linestyle="--", linewidth=1.2, zorder=1
-        )
-        entries = entries or [(line, "the limit" if shared else "the limit of a setting's own lists")]
-    if shared:
-        floor = ax.axvline(results.runs["limit_floor"].mean(), color=GREY, linestyle=":", linewidth=1)
-        entries.append((floor, "the candidates' floor"))
-    return entries
+def _draw_limit(ax: Axes, results: "Results", widest: float) -> list[tuple[Any, str]]:
+    """The certified bound. Where settings met different lists, it is the highest of theirs."""
+    points = results.labelled(results.limit).merge(results.runs[["run", "limit_floor"]])
+    floor = results.runs.groupby("setting")["limit_floor"].mean().min()
+    ginis = floor + (max(widest, points["gini"].max()) - floor) * np.linspace(0, 1, 101) ** 2
+    bounds = pd.DataFrame([utility_bound(rows, ginis) for _, rows in points.groupby("setting")])
+    same = np.allclose(bounds, bounds.iloc[0], equal_nan=True)
+    (line,) = ax.plot(ginis, bounds.max(), color=GREY, linestyle="--", linewidth=1.3, zorder=1)
+    return [
+        (line, "the limit" if same else "the highest limit"),
+        (ax.axvline(floor, **REFERENCE), "the floor" if same else "the lowest floor"),
+    ]
 
 
-def mean_limit(points: pd.DataFrame) -> pd.DataFrame:
-    """The frontier of mean Gini and utility over runs: each run's best point at a common price, averaged."""
+def utility_bound(points: pd.DataFrame, ginis: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The mean utility over these runs that no ranking exceeds at each mean Gini. NaN below the mean floor.
+
+    Each point caps utility - price * Gini. The true cap is convex in the price, so a chord between two
+    points caps it too, and at a common price the caps of runs can be averaged.
+    """
     points = points.dropna(subset="utility")
-    prices = np.unique(np.quantile(points["price"], np.linspace(0, 1, 60)))
-    worth = points["utility"].to_numpy()[:, None] - np.outer(points["gini"], prices)
-    best = pd.DataFrame(worth).groupby(points["run"].to_numpy()).idxmax().to_numpy()
-    return pd.DataFrame({name: points[name].to_numpy()[best].mean(axis=0) for name in ("gini", "utility")})
+    prices = np.unique(np.quantile(points["price"], np.linspace(0, 1, 200), method="nearest"))
+    caps, floors = [], []
+    for _, run in points.groupby("run"):
+        price, gini, utility, gap, floor = (
+            run[["price", "gini", "utility", "gap", "limit_floor"]].to_numpy().T
+        )
+        beyond = np.maximum(prices - price[-1], 0)
+        caps.append(np.interp(prices, price, utility - price * (gini - gap)) - beyond * floor[0])
+        floors.append(floor[0])
+    bound = (np.mean(caps, axis=0) + np.outer(ginis, prices)).min(axis=1)
+    return np.where(ginis >= np.mean(floors) - 1e-12, bound, np.nan)
 
 
 def differences(
@@ -104,7 +115,7 @@ def differences(
     metric = metric or results.leading.gini
     rows = results.differences(baseline, [metric])
     rows = rows[rows["setting"].isin(results.featured(20))]
-    ax = canvas(ax, 1 + 0.26 * max(len(rows), 2), grid="x")
+    ax = canvas(ax, 1.5 + 0.24 * max(len(rows), 2), grid="x")
     ax.axvline(0, color=GREY, linewidth=1)
     for height, row in enumerate(rows.to_dict("records")):
         colour, marker = policy_style(row["policy"])

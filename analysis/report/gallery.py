@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+import pandas as pd
 from matplotlib.axes import Axes
 
 from analysis.figures.style import MOST_LINES
@@ -43,7 +44,8 @@ def _trade_offs(results: "Results") -> Iterator[Exhibit]:
             yield Exhibit(
                 f"frontier{suffix}",
                 f"Utility against inequality{held}",
-                "Up and to the left is better. Settings that another of the same policy beats are faint.",
+                "Up and to the left is better."
+                + " Settings that another of the same policy beats are faint." * (len(view.settings) > 6),
                 partial(view.plot.frontier, leading.gini),
             )
         if view.has_limit:
@@ -123,7 +125,12 @@ def _over_time(results: "Results") -> Iterator[Exhibit]:
     }
     names = [name for name in captions if name in results.round_metrics]
     shown = results.runs["run"][results.runs["setting"].isin(results.featured(MOST_LINES))]
-    moves = (results.table("rounds", ["run", *names], list(shown)).groupby("run")[names].nunique() > 1).any()
+    rounds = results.table("rounds", names, list(shown)).merge(results.runs[["run", "setting"]])
+    # A flat line tells no more than the table does.
+    fifths = pd.cut(rounds.groupby("run").cumcount(), 5, labels=False)
+    levels = rounds.groupby(["setting", fifths])[names].mean().groupby("setting")
+    moves = (levels.max() - levels.min() > 0.04 * levels.max().abs()).any()
+    moves["round_gini"] = results.runs["rounds_run"].max() > 1
     learns = results.manifest["scenario"]["relevance"]["kind"] == "learned" or "relevance" in results.keys
     for name in names:
         if moves[name] and (learns or name != "homogenisation"):

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import tomli_w
 
+from analysis.evidence import SECONDARY
 from analysis.files import replace_file
-from analysis.findings import SECONDARY
 from analysis.headline import cells
 from analysis.vocabulary import heading
 
@@ -83,13 +83,14 @@ def write_report(results: "Results") -> Path:
 
 def _save(exhibit: "Exhibit", folder: Path) -> bytes:
     """Save the figure in both formats, and return the PNG."""
+    from matplotlib.layout_engine import TightLayoutEngine
+
     from analysis.figures.style import figure_of
 
     figure = figure_of(exhibit.draw())
-    # Laying out once spares each format a trial drawing.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
+    # Laying out once, in one pass, spares each format a trial drawing.
+    figure.set_layout_engine(None)
+    TightLayoutEngine(pad=0.5).execute(figure)
     for ending, metadata in (("pdf", {"CreationDate": None}), ("png", None)):
         image = io.BytesIO()
         figure.savefig(image, format=ending, dpi=200, facecolor="white", metadata=metadata)
