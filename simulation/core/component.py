@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, ValidationInfo, model_validator
@@ -14,6 +14,17 @@ from simulation.core.arrays import Array
 from simulation.core.plugins import import_class
 from simulation.core.settings import Settings, folder_of, key_error
 from simulation.errors import InputError, suggest
+
+
+class Footprint(NamedTuple):
+    """What a component adds to a run's memory: bytes for each of something, and newcomers."""
+
+    per_consumer: float = 0
+    per_producer: float = 0
+    per_impression: float = 0
+    """For each impression of one round."""
+    new_consumers: float = 0
+    new_producers: float = 0
 
 
 class Component(Settings):
@@ -90,6 +101,10 @@ class Component(Settings):
     def label(self) -> str:
         """Its name in streams and columns, which holds no path."""
         return to_snake(type(self).__name__) if ":" in self.kind else self.kind
+
+    def footprint(self, rounds: int) -> Footprint:
+        """What it needs in a run of so many rounds, if that is more than a few columns."""
+        return Footprint()
 
     def checked(self, method: str, result: Any, shape: tuple[int, ...], holds: str = "numbers") -> Array:
         """What a method returned, once it is known to be an array of that shape and sort."""

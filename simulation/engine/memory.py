@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 
+from simulation.core.component import Component, Footprint
 from simulation.core.world import World
 from simulation.errors import InputError
 from simulation.scenario import Scenario
@@ -23,20 +24,24 @@ def size_of(world: World) -> Size:
 
 
 def likely_bytes(config: Scenario, size: Size) -> int:
-    """The likely peak of one run, for the population that it starts with."""
-    phases = [config, *config.phases.values()]
-    width = min(max(phase.candidates.size for phase in phases), size.producers)
-    candidacies = size.listed or size.consumers * width
-    impressions = min(candidacies, size.consumers * max(phase.attention.slate for phase in phases))
-    window = max(getattr(phase.policy.frequency, "rounds", 0) for phase in phases)
+    """The likely peak of one run. Follows that are made during it are left out."""
+    return max(_likely_bytes(phase, size) for phase in [config, *config.phases.values()])
+
+
+def _likely_bytes(config: Scenario, size: Size) -> int:
+    footprints = [each.footprint(config.rounds) for each in config.walk() if isinstance(each, Component)]
+    added = Footprint(*map(sum, zip(*footprints, strict=True)))
+    consumers, producers = size.consumers + added.new_consumers, size.producers + added.new_producers
+    candidacies = size.listed or consumers * min(config.candidates.size, producers)
+    impressions = min(candidacies, consumers * config.attention.slate)
     snapshots = config.rounds // config.record.snapshot_every if config.record.snapshot_every else 0
     return int(
         _PROGRAM
-        + size.consumers * (100 + 4 * size.dimensions)
-        + size.producers * (500 + 4 * size.dimensions + 8 * window + 50 * snapshots)
+        + consumers * (100 + 4 * size.dimensions + added.per_consumer)
+        + producers * (500 + 4 * size.dimensions + added.per_producer + 50 * snapshots)
         + size.follows * 7
-        + candidacies * (20 if size.listed else 4)
-        + impressions * 22
+        + candidacies * ((20 if size.listed else 4) + (40 if config.limit else 0))
+        + impressions * (22 + added.per_impression)
         + config.rounds * 500
     )
 

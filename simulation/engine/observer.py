@@ -48,7 +48,7 @@ class Observer:
     @property
     def counted(self) -> int:
         """How many producers have been in the world. Later rows are still to take part."""
-        return int(np.searchsorted(self.state.producers["entered"], max(self.state.round, 1), "right"))
+        return int(np.searchsorted(self.state.producers["entered"], np.int32(self.state.round or 1), "right"))
 
     def add(self, name: str, amount: float) -> None:
         """Add to a running total."""

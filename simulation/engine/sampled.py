@@ -14,9 +14,6 @@ from simulation.engine.round import Round
 from simulation.engine.server import Server
 from simulation.metrics.inequality import ratio
 
-REPEATS = 4
-"""How often each sampled request is ranked. Any number from 2 gives an unbiased estimate."""
-
 
 class Sampled(Observer):
     """The policy's own figures, and expected-exposure disparity within a request (Diaz et al. 2020).
@@ -27,7 +24,7 @@ class Sampled(Observer):
 
     def inspect(self, served: Round, outcome: Outcome) -> dict[str, float]:
         server, figures = served.server, defaultdict(list)
-        excess = room = 0.0
+        disparities: list[Floats] = [np.zeros((2, 0))]
         for block in served.sample:
             for name, values in served.policy.measure(server.platform, block).items():
                 figures[name].append(values)
@@ -35,8 +32,8 @@ class Sampled(Observer):
             if weights is None:
                 self.state.values["attention varies"] = np.array(True)
             else:
-                block_excess, block_room = _disparity(server, block, weights)
-                excess, room = excess + block_excess, room + block_room
+                disparities.append(_disparity(server, block, weights))
+        excess, room = np.hstack(disparities).sum(axis=1).tolist()
         # Rounds weigh by their requests, however large their samples are.
         stands_for = len(served.candidates) / max(1, sum(len(block.consumers) for block in served.sample))
         self.add("disparity excess", excess * stands_for)
@@ -54,13 +51,13 @@ class Sampled(Observer):
         }
 
 
-def _disparity(server: Server, block: Block, weights: Floats) -> tuple[float, float]:
-    """Summed over the block: squared expected exposure above a shuffle's, and a fixed order's above it."""
+def _disparity(server: Server, block: Block, weights: Floats) -> Floats:
+    """For each request: squared expected exposure above a shuffle's, and a fixed order's above it."""
     weights = weights * (np.arange(weights.shape[1]) < block.lengths[:, None])
-    exposure = np.zeros((len(weights), block.producers.shape[1] + 1))
-    for repeat in range(1, REPEATS + 1):
-        exposure[np.arange(len(weights))[:, None], server.rank(replace(block, repeat=repeat))] += weights
-    fixed, shuffled = (weights**2).sum(axis=1), weights.sum(axis=1) ** 2 / block.lengths
-    # Products of different rankings' exposures estimate the square without the bias of a ranking's own.
-    squared = ((exposure**2).sum(axis=1) - REPEATS * fixed) / (REPEATS * (REPEATS - 1))
-    return float((squared - shuffled).sum()), float((fixed - shuffled).sum())
+    first, second = (server.rank(replace(block, repeat=repeat)) for repeat in (1, 2))
+    rows = np.arange(len(weights))[:, None]
+    exposure = np.zeros((len(weights), block.producers.shape[1] + 1))  # empty slots go to the last column
+    exposure[rows, first] = weights
+    # The product of two independent rankings' exposures estimates the square without bias.
+    squared = (exposure[rows, second] * weights).sum(axis=1)
+    return np.stack([squared, (weights**2).sum(axis=1)]) - weights.sum(axis=1) ** 2 / block.lengths

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from simulation.core.arrays import Floats
 from simulation.core.block import Platform
-from simulation.core.component import Component
+from simulation.core.component import Component, Footprint
 
 
 class Frequency(Component):
@@ -48,6 +48,9 @@ class Window(Frequency):
 
     kind: str = "window"
     rounds: int = Field(10, ge=1, le=10_000, description="How many rounds count.")
+
+    def footprint(self, rounds: int) -> Footprint:
+        return Footprint(per_producer=8 * self.rounds)
 
     def update(self, platform: Platform, counts: Floats) -> Floats:
         recent = platform.declare(f"window_{self.rounds}", width=self.rounds)
