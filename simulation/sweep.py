@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from simulation.core.overrides import _fields, _place, _settings_in, overridden
+from simulation.core.overrides import locate, overridden
 from simulation.core.settings import Settings, plain
 from simulation.errors import InputError
 
@@ -28,46 +28,6 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def locate(schema: type[Settings], data: dict[str, Any], key: str, folder: Path) -> tuple[str, Any] | None:
-    """A dotted key's one spelling and its type in unchecked `data`, or None where there is no such key."""
-    table: type[Settings] | None = schema
-    node: Any = data
-    annotation: Any = None
-    parts = key.split(".")
-    for depth, part in enumerate(parts):
-        if isinstance(node, list):
-            try:
-                node = node[_place(node, part)]
-            except InputError:
-                return None
-            parts[depth] = str(node.get("kind", part) if isinstance(node, dict) else node)
-        elif table is None:  # free keys, as in `world.groups` or an intervention's `set`
-            inner = parts[0] == "interventions" and locate(schema, data, ".".join(parts[depth:]), folder)
-            return ".".join(parts), inner[1] if inner else None
-        else:
-            node = node if isinstance(node, dict) else {"kind": node} if node else {}
-            if (field := _fields(table, node, folder).get(part)) is None:
-                return None
-            annotation, table = field.annotation, _settings_in(field.annotation)
-            node = node[part] if part in node else plain(field.get_default(call_default_factory=True), False)
-    return ".".join(parts), annotation
-
-
-def assigned(
-    schema: type[Settings], data: dict[str, Any], changes: Mapping[str, Any], folder: Path
-) -> dict[str, Any]:
-    """As `overridden`, but what follows `interventions.N.set` stays one dotted key."""
-    inside = [
-        key for key in changes if key.startswith("interventions.") and key.split(".")[2:-1][:1] == ["set"]
-    ]
-    data = overridden(schema, data, {key: changes[key] for key in changes if key not in inside}, folder)
-    for key in inside:
-        _, place, _, inner = key.split(".", 3)
-        entries = data.get("interventions", [])
-        entries[_place(entries, place)].setdefault("set", {})[inner] = changes[key]
-    return data
-
-
 def table_rows(schema: type[Settings], table: Any, folder: Path) -> list[dict[str, Any]]:
     """A user's own settings, from a list of tables, a file or a DataFrame."""
     if not isinstance(table, list):
@@ -88,7 +48,7 @@ def with_overrides(
     changes = {key: value for key, value in overrides.items() if key.split(".")[0] != "sweep"}
     added = {key.removeprefix("sweep."): overrides[key] for key in overrides if key.startswith("sweep.")}
     if not isinstance(sweep or {}, dict) or not (sweep or added):
-        return assigned(schema, data, changes, folder) | {"sweep": sweep or None}
+        return overridden(schema, data, changes, folder) | {"sweep": sweep or None}
     sweep = {
         key: value for key, value in (flattened(sweep or {}) | flattened(added)).items() if value is not None
     }
@@ -106,9 +66,9 @@ def with_overrides(
     }
     # A swept table replaces the scenario's, so an override inside one must be applied after it.
     inside = {key for key in given if any(spelling(key).startswith(f"{spelling(each)}.") for each in varied)}
-    result = assigned(schema, data, {key: changes[key] for key in changes if key not in inside}, folder)
+    result = overridden(schema, data, {key: changes[key] for key in changes if key not in inside}, folder)
     known = {key: changes[key] for key in inside & changes.keys() if locate(schema, result, key, folder)}
-    result = assigned(schema, result, known, folder)
+    result = overridden(schema, result, known, folder)
 
     def stays(key: str) -> bool:
         replaced = any(spelling(key).startswith(f"{each}.") for each in fixed)

@@ -29,6 +29,31 @@ def overridden(
     return result
 
 
+def locate(schema: type[Settings], data: dict[str, Any], key: str, folder: Path) -> tuple[str, Any] | None:
+    """A dotted key's one spelling and its type in unchecked `data`, or None where there is no such key."""
+    table: type[Settings] | None = schema
+    node: Any = data
+    annotation: Any = None
+    parts = key.split(".")
+    for depth, part in enumerate(parts):
+        if isinstance(node, list):
+            try:
+                node = node[_place(node, part)]
+            except InputError:
+                return None
+            parts[depth] = str(node.get("kind", part) if isinstance(node, dict) else node)
+        elif table is None:  # free keys, as in `world.groups` or an intervention's `set`
+            inner = parts[0] == "interventions" and locate(schema, data, ".".join(parts[depth:]), folder)
+            return ".".join(parts), inner[1] if inner else None
+        else:
+            node = node if isinstance(node, dict) else {"kind": node} if node else {}
+            if (field := _fields(table, node, folder).get(part)) is None:
+                return None
+            annotation, table = field.annotation, _settings_in(field.annotation)
+            node = node[part] if part in node else plain(field.get_default(call_default_factory=True), False)
+    return ".".join(parts), annotation
+
+
 def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: Any, folder: Path) -> Any:
     if not path:
         if schema is None or not isinstance(value, dict) or "kind" in value:
@@ -56,6 +81,8 @@ def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: An
         inner = _settings_in(fields[head].annotation)
         if head not in node and not fields[head].is_required():
             node[head] = plain(fields[head].get_default(call_default_factory=True), defaults=False)
+    if head == "set" and inner is None and rest:
+        rest = [".".join(rest)]  # an intervention holds dotted keys, not nested tables
     node[head] = _assign(inner, node.get(head), rest, value, folder)
     return node
 

@@ -6,11 +6,12 @@ from typing import Any, Literal, get_args, get_origin
 import numpy as np
 from pydantic import Field
 
+from simulation.core.overrides import locate, overridden
 from simulation.core.settings import Settings, plain
 from simulation.errors import InputError, suggest
 from simulation.experiments.grid import OneOf, count, options_of, sampled, tree_of
 from simulation.scenario import Scenario
-from simulation.sweep import OPTIONS, assigned, flattened, locate, table_rows
+from simulation.sweep import OPTIONS, flattened, table_rows
 
 MOST_RUNS = 1_000_000
 _SWEEPABLE = Scenario.model_fields.keys() - {"name", "description", "sweep"}
@@ -107,7 +108,7 @@ def _tree(key: str, values: Any, scenario: Scenario) -> OneOf:
 
     def holds_list(option: Any, inner: str) -> bool:
         changes = {key: option} if locate(Scenario, data, key, folder) else {}
-        _, annotation = locate(Scenario, assigned(Scenario, data, changes, folder), inner, folder) or (
+        _, annotation = locate(Scenario, overridden(Scenario, data, changes, folder), inner, folder) or (
             None,
             None,
         )

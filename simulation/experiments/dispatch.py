@@ -61,8 +61,7 @@ class Dispatcher:
         busy = {running.worker for running in self._running.values()}
         for worker, threads in self._workers.items():
             if worker not in busy and self.job.left:
-                run = self.job.take(worker)
-                task = self.job.task(run, threads, self.pool.shares_disk)
+                run, task = self.job.take(worker, threads, self.pool.shares_disk)
                 scratch = self.job.writer.store.scratch.absolute()
                 live = scratch / f"{run.id}.rows" if task.watched and self.pool.shares_disk else None
                 cargo = None if worker in self._has_cargo else self._cargo

@@ -129,8 +129,9 @@ def _source_files(module: ModuleType, seen: dict[str, Path]) -> list[Path]:
     seen[module.__name__] = Path(str(module.__file__))
     for value in list(vars(module).values()):
         home = sys.modules.get(value.__module__) if isinstance(value, type | FunctionType) else value
-        is_file = isinstance(home, ModuleType) and getattr(home, "__file__", None)
-        if is_file and is_users(home) and home.__name__ not in (*seen, "__main__"):
+        if not isinstance(home, ModuleType) or not getattr(home, "__file__", None):
+            continue
+        if is_users(home) and home.__name__ not in (*seen, "__main__"):
             _source_files(home, seen)
     return list(seen.values())
 

@@ -30,25 +30,28 @@ class Job:
         self.left = len(plan) - len(writer.done)
         """How many runs have not been handed out."""
 
-    def take(self, worker: Hashable) -> PlannedRun:
+    def take(self, worker: Hashable, threads: int, shares_disk: bool = True) -> tuple[PlannedRun, Task]:
         """The worker's next run. It shares a world with another worker only when no other world is left."""
+        self.plan.inputs.require_unchanged()
         if not self._taken.get(worker):
             self._taken[worker] = (
                 self._untaken.popleft() if self._untaken else max(self._taken.values(), key=len)
             )
         self.left -= 1
-        return self._taken[worker].popleft()
+        run = self._taken[worker].popleft()
+        return run, Task(
+            replicate=run.replicate,
+            world=run.setting.world,
+            keep_world=bool(self._taken[worker]),
+            threads=threads,
+            checkpoint=self.writer.store.checkpoints.absolute() / run.id if shares_disk else None,
+            checkpoint_every=self._checkpoint_every,
+            watched=self._watched,
+        )
 
     def give_back(self, run: PlannedRun) -> None:
         self.left += 1
         self._untaken.appendleft(deque([run]))
-
-    def task(self, run: PlannedRun, threads: int | None, shares_disk: bool = True) -> Task:
-        self.plan.inputs.require_unchanged()
-        checkpoint = self.writer.store.checkpoints.resolve() / run.id if shares_disk else None
-        return Task(
-            run.replicate, run.setting.world, threads, checkpoint, self._checkpoint_every, self._watched
-        )
 
     def settle(self, run: PlannedRun, result: Success | Failure) -> None:
         """Commit a run or record its failure. Bad input that leaves the job no run at all is raised."""

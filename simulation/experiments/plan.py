@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 import pyarrow as pa
 
+from simulation.core.overrides import locate, overridden
 from simulation.engine.memory import likely_bytes, require_memory
 from simulation.errors import InputError, suggest
 from simulation.experiments.designs import Sweep
@@ -15,7 +16,6 @@ from simulation.experiments.grid import Point, expand
 from simulation.experiments.identity import Inputs, short_hash
 from simulation.experiments.labels import Cell, as_column, columns_of, label_of
 from simulation.scenario import Scenario
-from simulation.sweep import assigned, locate
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,12 +127,13 @@ class Plan:
     def _applicable(self, swept: dict[str, Any], shares: dict[str, float]) -> dict[str, Any]:
         """The swept keys that this setting has, with numbers in place of points."""
         folder = self.scenario.folder
-        data, kept = self._data, {}
+        data, kept = self._data, set[str]()
         for key in sorted(
             swept, key=lambda key: (key.removesuffix(".kind").count("."), key.endswith(".kind"))
         ):
             if locate(Scenario, data, key, folder):
-                data, kept[key] = assigned(Scenario, data, {key: swept[key]}, folder), None
+                data = overridden(Scenario, data, {key: swept[key]}, folder)
+                kept.add(key)
 
         def number(point: Point) -> float:
             _, annotation = locate(Scenario, data, point.key, folder) or (None, None)
@@ -143,7 +144,7 @@ class Plan:
 
         values = _filled(swept, number)
         changes = {key: value for key, value in values.items() if key in kept}
-        for key in values.keys() - kept.keys():
+        for key in values.keys() - kept:
             self._lacking.setdefault(key, changes | {key: values[key]})
         return changes
 
@@ -178,7 +179,7 @@ def plan(scenario: Scenario) -> Plan:
 
 
 def _changed(base: Scenario, changes: dict[str, Any]) -> Scenario:
-    data = assigned(Scenario, base.dump(defaults=False) | {"sweep": None}, changes, base.folder)
+    data = overridden(Scenario, base.dump(defaults=False) | {"sweep": None}, changes, base.folder)
     return Scenario.parse(data, base.folder)
 
 

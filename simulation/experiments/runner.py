@@ -78,8 +78,8 @@ def _run_here(job: Job, threads: int | None, may_stop: bool) -> int:
         return count
     timings: list[tuple[float, float]] = []
     while job.left:
-        run, wall, busy = job.take(None), time.perf_counter(), time.process_time()
-        task = job.task(run, threads or cores)
+        wall, busy = time.perf_counter(), time.process_time()
+        run, task = job.take(None, threads or cores)
         job.settle(run, bench.carry_out(run.setting.scenario, task, partial(job.tracker.advance, run)))
         # The first run also loads the compiled loops, so it takes two to tell how long one is.
         timings = [*timings[-2:], (time.perf_counter() - wall, time.process_time() - busy)]

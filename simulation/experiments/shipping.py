@@ -142,7 +142,7 @@ def _append(live: Path, rows: Rows) -> None:
         file.write(json.dumps(rows, default=float) + "\n")
 
 
-class _TakeTurns(event.Listener):  # type: ignore[misc]
+class _TakeTurns(event.Listener):
     """Extends Numba's compiler lock over processes: one compiles a loop, and the rest load it."""
 
     def __init__(self) -> None:

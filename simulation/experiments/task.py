@@ -28,7 +28,9 @@ class Task:
 
     replicate: int
     world: str
-    threads: int | None
+    keep_world: bool
+    """A run that is still to come shares the world."""
+    threads: int
     checkpoint: Path | None
     checkpoint_every: float
     watched: bool
@@ -67,25 +69,35 @@ class Bench:
     def carry_out(
         self, scenario: Scenario, task: Task, report: Callable[[Rows], None] | None = None
     ) -> Success | Failure:
-        world = None
         try:
             world = self._world(scenario, task)
-            return _simulate(scenario, world, task, report)
         except (Exception, SystemExit) as error:
-            return Failure.of(error, in_world=world is None)
+            return Failure.of(error, in_world=True)
+        try:
+            started, notes, run = time.perf_counter(), world.notes, _resumed(scenario, world, task)
+            del world  # the run has copied what it needs, and a large world is not held twice
+            rows = _simulate(run, task, report)
+            tables = run.tables()
+            tables["runs"] = tables["runs"].append_column(
+                "seconds", pa.array([time.perf_counter() - started])
+            )
+            return Success(pack(tables, notes), rows)
+        except (Exception, SystemExit) as error:
+            return Failure.of(error)
 
     def _world(self, scenario: Scenario, task: Task) -> World:
-        key, last = (task.world, task.replicate), self._last
+        key, last, self._last = (task.world, task.replicate), self._last, None
         if last is None or last[0] != key:
-            last = self._last = None  # two worlds need not fit in memory at once
-            last = self._last = key, build_world(scenario, task.replicate)
+            last = None  # two worlds need not fit in memory at once
+            last = key, build_world(scenario, task.replicate)
+        if task.keep_world:
+            self._last = last
         return last[1]
 
 
-def _simulate(scenario: Scenario, world: World, task: Task, report: Callable[[Rows], None] | None) -> Success:
-    started = saved = reported = time.perf_counter()
-    run = _resumed(scenario, world, task)
-    stride = -(-scenario.rounds // _MOST_ROWS_REPORTED)
+def _simulate(run: Run, task: Task, report: Callable[[Rows], None] | None) -> Rows:
+    saved = reported = time.perf_counter()
+    stride = -(-run.scenario.rounds // _MOST_ROWS_REPORTED)
     rows: Rows = []
     while not run.ended:
         run.step()
@@ -98,9 +110,7 @@ def _simulate(scenario: Scenario, world: World, task: Task, report: Callable[[Ro
         if task.checkpoint and now - saved >= task.checkpoint_every and not run.ended:
             run.save(task.checkpoint)
             saved = time.perf_counter()
-    tables = run.tables()
-    tables["runs"] = tables["runs"].append_column("seconds", pa.array([time.perf_counter() - started]))
-    return Success(pack(tables, world.notes), rows)
+    return rows
 
 
 def _resumed(scenario: Scenario, world: World, task: Task) -> Run:

@@ -97,6 +97,7 @@ class Writer:
             if run.id in self.done:
                 first_runs.setdefault(run.setting.world, run)
         notes = {run.setting.id: self.store.notes(run.id) for run in first_runs.values()}
-        self.manifest["notes"] = first = next(iter(notes.values()), {})
+        first: Any = next(iter(notes.values()), {})
+        self.manifest["notes"] = first
         self.manifest["other_notes"] = {setting: each for setting, each in notes.items() if each != first}
         self.store.write(self.folder / MANIFEST, json.dumps(self.manifest, indent=1).encode())
