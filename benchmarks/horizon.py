@@ -57,6 +57,9 @@ def turnover(rounds, share, threads):
     old, young = (Run(load_scenario(STANDARD, settings), threads=threads) for _ in range(2))
     stretch = rounds // 20
     in_turn([old, young], stretch)
+    # This loads the libraries that write tables, which would otherwise count as growth.
+    young.recorder.pack()
+    young.recorder.spool.flush()
     early_memory = psutil.Process().memory_info().rss
     in_turn([old], rounds - 2 * stretch)
     late, early = np.median(in_turn([old, young], stretch), axis=0)

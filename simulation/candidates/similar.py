@@ -38,13 +38,12 @@ class Similar(Source):
             shortlists[first : first + rows] = _best(
                 part, embeddings, bias, np.tile(pool, (len(part), 1)), length
             )
-        state.cache["similar"] = unit_length(anchors), shortlists
+        state.cache["similar"] = unit_length(anchors), shortlists, vectors, embeddings, bias
 
     def propose(self, state: State, consumers: Ints, count: int) -> Ints:
-        anchors, shortlists = state.cache["similar"]
+        anchors, shortlists, vectors, embeddings, bias = state.cache["similar"]
         if not shortlists.size:
             return np.zeros((1, 0), np.int32)
-        vectors, embeddings, bias = _embeddings(state)
         vectors = vectors[consumers]
         every_anchor = np.tile(np.arange(len(anchors), dtype=np.int32), (len(consumers), 1))
         nearest = affinity(vectors, anchors, np.zeros(len(anchors), np.float32), every_anchor).argmax(axis=1)

@@ -1,5 +1,6 @@
 """Named columns with one row per agent."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from simulation.errors import InputError, suggest
 
 Fill = float | Callable[[Ints], Array]
 """A column's first value: a number, or a function of the rows."""
+_CACHE_LINE = 64
 
 
 class Table:
@@ -39,7 +41,7 @@ class Table:
         shape = (self._capacity,) if width is None else (self._capacity, width)
         self._fills[name] = fill
         if reset or name not in self._columns or self._columns[name].shape != shape:
-            self._columns[name] = np.zeros(shape, dtype)
+            self._columns[name] = _aligned(shape, dtype)
             self._fill(name, 0)
         return self[name]
 
@@ -50,8 +52,7 @@ class Table:
         if self._size > self._capacity:
             self._capacity = self._size + self._size // 4
             for name, column in self._columns.items():
-                self._columns[name] = np.zeros((self._capacity, *column.shape[1:]), column.dtype)
-                self._columns[name][:first] = column[:first]
+                self._store(name, column[:first])
         for name in self._columns:
             self._fill(name, first)
         for name, value in values.items():
@@ -68,10 +69,16 @@ class Table:
         return {name: np.asarray(fill).item() for name, fill in self._fills.items() if not callable(fill)}
 
     def load(self, columns: dict[str, Array], fills: dict[str, float]) -> None:
-        """Replace the contents with stored columns and their `constant_fills`."""
-        self._columns = dict(columns)
-        self._fills.update(fills)
+        """Replace the contents with stored columns, which are taken out of the dict, and their fills."""
         self._size = self._capacity = len(columns["active"])
+        self._columns = {}
+        self._fills.update(fills)
+        for name in list(columns):
+            self._store(name, columns.pop(name))
+
+    def _store(self, name: str, rows: Array) -> None:
+        self._columns[name] = _aligned((self._capacity, *rows.shape[1:]), rows.dtype)
+        self._columns[name][: len(rows)] = rows
 
     def _fill(self, name: str, first: int) -> None:
         fill = self._fills.get(name, 0)
@@ -96,3 +103,11 @@ class Table:
 
     def __setitem__(self, name: str, values: Any) -> None:
         self[name][...] = values
+
+
+def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that reading a row of 16 floats touches one line and not two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -14,7 +14,7 @@ from simulation.metrics.survival import kaplan_meier
 from simulation.scenario import Scenario
 
 AUDIENCE_WITHIN = 20
-"""The rounds within which `newcomer_audience_share` asks for a first follower."""
+"""The age up to which a run's summary follows newcomers."""
 _MOST_ROWS = 1_000_000
 _MILESTONES = {"impression": "impressions", "follower": "follows_gained"}
 
@@ -82,7 +82,8 @@ class Newcomers(Observer):
       where the round of entry is age 1. Only the end of the run censors. One who left first waits for good.
     - `newcomers`: how many there have been.
     - `newcomer_audience_share`: the share who have had a follower by age 20, read off that curve.
-    - `median_time_to_audience`: the age by which half have. It is NaN if the curve never gets there.
+    - `time_to_audience`: the mean age at the first follower, where a longer wait counts as 20. A median
+      would be undefined in the worst runs, and a mean over replicates would then leave those out.
     - `producers` gains `first_impression` and `first_follower`: the round of the first one gained, or -1.
     """
 
@@ -100,13 +101,12 @@ class Newcomers(Observer):
         return {}
 
     def summary(self) -> dict[str, Any]:
-        waiting = self._curve("follower")["waiting"]
-        known = len(waiting) >= AUDIENCE_WITHIN or not waiting.all()
-        halved = np.flatnonzero(waiting <= 0.5 + 1e-12)
+        waiting = self._curve("follower")["waiting"][:AUDIENCE_WITHIN]
+        known = len(waiting) == AUDIENCE_WITHIN or not waiting.all()
         return {
             "newcomers": self.counted - self.state.world.producers,
-            "newcomer_audience_share": float(1 - waiting[:AUDIENCE_WITHIN][-1]) if known else math.nan,
-            "median_time_to_audience": float(halved[0] + 1) if len(halved) else math.nan,
+            "newcomer_audience_share": float(1 - waiting[-1]) if known else math.nan,
+            "time_to_audience": float(1 + waiting[: AUDIENCE_WITHIN - 1].sum()) if known else math.nan,
         }
 
     def tables(self) -> dict[str, Columns]:

@@ -88,7 +88,7 @@ class Ratios:
         self._gaps = float((self._amounts * self._earned[:-1] - self._merits * self._held[:-1]).sum())
 
     def gini(self, settled: "Ratios | None" = None) -> float:
-        """Their `relative_gini`, together with `settled`, whose own order and sums are not worked out again."""
+        """Their `relative_gini`, together with `settled`, which is not sorted again."""
         gaps, held, earned = self._gaps, self._held[-1], self._earned[-1]
         if settled is not None:
             lower = np.searchsorted(settled._ratios, self._ratios)

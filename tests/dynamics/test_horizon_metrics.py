@@ -95,12 +95,13 @@ def test_the_wait_for_an_audience_is_the_kaplan_meier_curve(history):
         assert curve["at_risk"].iloc[0] == curve[["events", "censored"]].sum(axis=None) == len(newcomers)
     summary = tables["runs"].iloc[0]
     assert summary["newcomer_audience_share"] == pytest.approx(1 - expected.evaluate(20))
-    assert summary["median_time_to_audience"] == expected.quantiles[expected.probabilities <= 0.5][0]
+    assert summary["time_to_audience"] == pytest.approx(expected.evaluate(np.arange(20)).sum())
 
 
-def test_newcomers_whom_nothing_reaches_have_no_median():
-    summary = frames(steps(run_of(following([[0]], [0]), feedback=["entry"]), 30))["runs"].iloc[0]
-    assert summary["newcomer_audience_share"] == 0 and np.isnan(summary["median_time_to_audience"])
+@pytest.mark.parametrize(("rounds", "expected"), [(30, [0, 20]), (10, [np.nan, np.nan])])
+def test_newcomers_whom_nothing_reaches_wait_the_longest_once_that_is_known(rounds, expected):
+    summary = frames(steps(run_of(following([[0]], [0]), feedback=["entry"]), rounds))["runs"]
+    np.testing.assert_equal(summary[["newcomer_audience_share", "time_to_audience"]].to_numpy()[0], expected)
 
 
 def test_mobility_and_quality_are_rank_correlations(history):

@@ -106,7 +106,7 @@ def test_similar_finds_the_best_by_the_learned_embeddings():
 
 def test_similar_finds_most_of_the_best_among_many_producers():
     run = Run(small({**similar(), "world.consumers": 1000, "world.producers": 2000}), threads=1)
-    assert recall(run, true_relevance(run.state, *every_pair(run.state))) > 0.65
+    assert recall(run, true_relevance(run.state, *every_pair(run.state))) > 0.8
 
 
 def test_similar_offers_nothing_before_anything_is_learned():
