@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from analysis.evidence import SECONDARY, comparisons
-from analysis.settings import SORT, policy_name
+from analysis.settings import SORT, context_keys, policy_name
 from analysis.vocabulary import capitalised, describe, number, span
 
 if TYPE_CHECKING:
@@ -80,10 +80,11 @@ def _one(results: "Results", rows: pd.DataFrame) -> Finding:
         inequality = "no clear change in inequality"
     utility = {True: "more utility", False: "less utility", None: "no clear change in utility"}
     first = rows.iloc[0]
+    subject = {"label": "It"} if "=" in first["label"] else {}
     title = f"{_subject(first['label'])} against {_name(first['baseline'])}"
     return Finding(
         f"{title}: {inequality}, {utility[rises.get(leading.utility)]}",
-        [_change(row) for row in told.to_dict("records")],
+        [_change(row | subject) for row in told.to_dict("records")],
     )
 
 
@@ -118,15 +119,12 @@ def _many(results: "Results", rows: pd.DataFrame) -> Finding:
 
 def _choice(results: "Results") -> list[Finding]:
     """The setting to ship, where there are several to choose from and replicates to spare."""
-    replicates = results.runs["replicate"].nunique()
-    if (
-        replicates < 4
-        or results.settings["policy"].nunique() < 2
-        or not results.runs["policy"].eq(SORT).any()
-    ):
+    replicates, settings = results.runs["replicate"].nunique(), results.settings
+    tuned = settings.duplicated(["policy", *context_keys(settings, results.keys)]).any()
+    if replicates < 4 or not tuned or not settings["policy"].eq(SORT).any():
         return []
     chosen, gini = results.choose(BUDGET).dropna(subset="change_low"), results.leading.gini
-    if chosen.empty or len(chosen) > 3 or len(results.settings) < 3 * len(chosen):
+    if chosen.empty or len(chosen) > 4:
         return []
     found, tuning = [], replicates // 2
     for row in chosen.to_dict("records"):

@@ -62,7 +62,6 @@ def labels(settings: pd.DataFrame, keys: Sequence[str]) -> list[str]:
         if named and under(key, ["policy"]):
             tells_apart = settings.groupby("policy")[key].transform("nunique", dropna=False) > 1
             shown[key] = shown[key].where(tells_apart)
-    distinct = len(settings.drop_duplicates(list(keys))) if keys else 1
     for digits in (3, 6, 17):
         texts = [
             ", ".join(
@@ -73,9 +72,9 @@ def labels(settings: pd.DataFrame, keys: Sequence[str]) -> list[str]:
             for policy, values in zip(settings["policy"], shown.to_numpy(), strict=True)
             for row in [zip(differing, values, strict=True)]
         ]
-        if len(set(texts)) >= distinct:
-            break
-    return texts
+        if len(set(texts)) == len(texts):
+            return texts
+    return [f"{text} ({number})" for number, text in enumerate(texts, 1)]
 
 
 def _phrase(name: str, value: str) -> str:
@@ -104,7 +103,7 @@ def text_of(value: Any, digits: int = 3) -> str:
         return "default"
     if pd.api.types.is_bool(value):
         return str(value).lower()
-    if pd.api.types.is_float(value):
+    if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else f"{value:.{digits}g}"
     return str(value)
 

@@ -45,6 +45,7 @@ _METRICS = {
     "round_worst_off_utility": Metric("utility of the worst-off in the round", more_is_better=True),
     "quality_correlation": Metric("correlation of exposure with quality", more_is_better=True),
     "round_quality_correlation": Metric("correlation with quality in the round", more_is_better=True),
+    "time_to_audience": Metric("rounds until a first follower"),
     "rank_mobility": Metric("rank mobility", more_is_better=True),
     "active_producers": Metric("producers present", more_is_better=True),
     "active_consumers": Metric("consumers present", more_is_better=True),

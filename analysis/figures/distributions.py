@@ -59,7 +59,8 @@ def exposure_by_frequency(results: "Results", ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Times a producer was a candidate", ylabel="Mean impressions")
     if len(means):
         log_scale(ax, "x")
-        log_scale(ax, "y", with_zero=bool(means["y"].min() < 1))
+        if means["y"].max() >= 10:
+            log_scale(ax, "y", with_zero=bool(means["y"].min() < 1))
         if means["y"].min() < 1:
             ax.set_ylim(bottom=0)
     return ax

@@ -45,9 +45,10 @@ def follow_graph(results: "Results", graph: "nx.DiGraph | None" = None, ax: Axes
     edges = [(places[follower], places[followed]) for follower, followed in graph.edges]
     opacity = float(np.clip(150 / len(edges), 0.04, 0.5))
     ax.add_collection(LineCollection(edges, colors=GREY, linewidths=0.5, alpha=opacity, zorder=1))
-    entries = []
+    entries: list[tuple[object, str]] = []
     if consumers := [places[node] for node in linked if node not in producers]:
-        entries.append((ax.scatter(*np.transpose(consumers), s=3, color=GREY, linewidths=0), "consumer"))
+        x, y = np.transpose(consumers)
+        entries.append((ax.scatter(x, y, s=3, color=GREY, linewidths=0), "consumer"))
     groups = [graph.nodes[node]["group"] for node in producers]
     names = sorted(set(groups))
     colours = dict.fromkeys(names, CATEGORIES[0])
@@ -55,15 +56,15 @@ def follow_graph(results: "Results", graph: "nx.DiGraph | None" = None, ax: Axes
         colours = dict(zip(names, CATEGORIES, strict=False))
     seen = np.array(list(producers.values()), float)
     scale = min(9000 / max(seen.sum(), 1), 600 / seen.max(initial=1))
-    points = np.array([places[node] for node in producers]).reshape(-1, 2)
+    x, y = np.array([places[node] for node in producers]).reshape(-1, 2).T
     faces = [colours[group] for group in groups]
-    ax.scatter(*points.T, s=np.maximum(seen * scale, 2), c=faces, edgecolors=INK, linewidths=0.3, zorder=2)
+    ax.scatter(x, y, s=np.maximum(seen * scale, 2), c=faces, edgecolors=INK, linewidths=0.3, zorder=2)
     for node in list(producers)[:5]:
         ax.annotate(
             shortened(node, 16), places[node], ha="center", va="center", size=7.5, color=INK, **LITERAL
         )
     shown = colours if 1 < len(names) <= len(CATEGORIES) else {"producer": CATEGORIES[0]}
-    entries += [(Line2D([], [], ls="", marker="o", color=colour), name) for name, colour in shown.items()]  # type: ignore[misc]
+    entries += [(Line2D([], [], ls="", marker="o", color=colour), name) for name, colour in shown.items()]
     ax.set_axis_off()
     legend(ax, entries)
     return ax

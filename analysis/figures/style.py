@@ -24,7 +24,7 @@ INK, GREY, FAINT = "#1f2328", "#6b7280", "#e8eaed"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties under which a user's `$x_$` is drawn as it is."""
 WIDTH, HEIGHT = 6.0, 3.7
-MOST_LINES = 8
+MOST_LINES = 9
 REFERENCE: dict[str, Any] = {"color": "#9ca3af", "linewidth": 0.9, "zorder": 1}
 """A line to read the data against."""
 
@@ -46,7 +46,7 @@ _SPARE = ("#AA4499", "#117733", "#CC6677", "#997700", "#6699CC", "#777777", "#EE
 CATEGORIES = ("#77AADD", "#EE8866", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#BBCC33", "#DDDDDD")
 """For what is not a policy: sources and groups."""
 _FILLS = ("full", "none", "left", "right", "top", "bottom")
-_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2, 2), (4, 1, 1, 1, 1, 1), (1, 2.5))
+_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2, 2), (4, 1, 1, 1, 1, 1), (1, 2.5), (6, 4))
 
 
 class Panel(Axes):
@@ -109,7 +109,9 @@ def draw_band(ax: Axes, rows: pd.DataFrame, metric: str, style: dict[str, Any]) 
         ax.fill_between(
             rows["x"], *ends, color=style["color"], alpha=0.16, lw=0, step="post" if step else None
         )
-    return ax.plot(rows["x"], rows[metric], **({"marker": "o"} if len(rows) == 1 else {}) | style)[0]
+    if len(rows) == 1:
+        style = {"marker": "o"} | style
+    return ax.plot(rows["x"], rows[metric], **style)[0]
 
 
 def setting_styles(results: "Results") -> dict[Any, dict[str, Any]]:
@@ -182,7 +184,7 @@ def shortened(text: str, most: int = 60) -> str:
 def _fits(texts: Sequence[str], columns: int) -> bool:
     """Whether a legend of so many columns is no wider than our axes, going by its count of letters."""
     return (
-        sum(part.max() + 7 for part in np.array_split(np.array([len(text) for text in texts]), columns)) <= 82
+        sum(part.max() + 7 for part in np.array_split(np.array([len(text) for text in texts]), columns)) <= 75
     )
 
 

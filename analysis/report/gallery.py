@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 
 from analysis.figures.style import MOST_LINES
 from analysis.settings import baseline_values, context_keys, is_numeric, labels, policy_name, under, varying
-from analysis.vocabulary import describe
 from simulation.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def _trade_offs(results: "Results") -> Iterator[Exhibit]:
     contexts = settings.drop_duplicates(keys) if keys else settings[:1]
     places = sorted({0, len(contexts) - 1})
     for number, place in enumerate(places if len(contexts) <= MOST_LINES else [], 1):
-        view = results.where(contexts.iloc[place][keys].to_dict())
+        view = results.where({key: contexts[key].iloc[place] for key in keys})
         suffix, held = (f"-{number}", f", at {labels(contexts, keys)[place]}") if keys else ("", "")
         if len(view.settings) > 1:
             yield Exhibit(
@@ -56,7 +55,7 @@ def _trade_offs(results: "Results") -> Iterator[Exhibit]:
                 "round's candidate lists reaches above the dashed line. It holds for those lists only.",
                 view.plot.frontier,
             )
-    if 2 < len(settings) <= 20 and results.differences()["low"].notna().any():
+    if 4 < len(settings) <= 20 and results.differences()["low"].notna().any():
         yield Exhibit(
             "differences",
             "Paired differences",
@@ -92,10 +91,9 @@ def _swept_keys(results: "Results") -> Iterator[Exhibit]:
                 "Darker is more equal.",
                 partial(view.plot.heat_map, *_full_keys(view)[:2]),
             )
-    numbers = [
-        key for key in (by_detail or keys) if is_numeric(settings[key]) and settings[key].nunique() > 2
-    ]
-    for number, key in enumerate(numbers[:2] if outside or len(kinds) == 1 else [], 1):
+    numbers = [key for key in by_detail + keys * (len(kinds) == 1) if is_numeric(settings[key])]
+    numbers = [key for key in dict.fromkeys(numbers) if settings[key].nunique() > 2]
+    for number, key in enumerate(numbers[:2], 1):
         yield Exhibit(f"against-{number}", f"Inequality against {key}", "", partial(plot.against, key))
     if len(settings) >= 8 and len(keys) >= 2:
         try:
@@ -119,7 +117,7 @@ def _over_time(results: "Results") -> Iterator[Exhibit]:
         "round_gini": ("Inequality, round by round", "Among the producers present in each round."),
         results.leading.utility: ("Utility, round by round", "True relevance of what consumers examined."),
         "follower_gini": ("Concentration of followers", "Among the producers present in each round."),
-        "active_producers": ("Producers who stay", ""),
+        "active_producers": ("Producers present", ""),
         "consumer_retention": ("Consumers who stay", ""),
         "homogenisation": ("How alike consumption is", ""),
     }
@@ -160,5 +158,5 @@ def _producers(results: "Results") -> Iterator[Exhibit]:
         caption = "The source that first found each candidate, from candidacies through to follows."
         yield Exhibit("funnel", "Where exposure comes from", caption, plot.funnel)
     if "group_gap" in results.metrics:
-        caption = f"The {describe('group_gap').words} is the share of impressions that would have to move."
+        caption = "Marks are shares of impressions. Upright lines are the shares to read them against."
         yield Exhibit("groups", "Exposure by group", caption, plot.groups)

@@ -27,7 +27,9 @@ MOST_ROWS = 1000
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("analysis", "report")
-    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters["split_at_intervals"] = re.compile(r"(\(95% interval [^)]*\))").split
+    return templates
 
 
 def notebook_html(results: "Results") -> str:

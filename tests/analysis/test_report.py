@@ -1,0 +1,101 @@
+import re
+import shutil
+import tomllib
+from html import unescape
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+
+from analysis.results import load_results
+from simulation.experiments.runner import run_scenario
+from simulation.loading import load_scenario
+
+TEXTS = ["<script>alert(1)</script>", "=1+1", "$x_$", "_hidden"]
+
+
+@pytest.fixture(scope="module")
+def reported(simulated, tmp_path_factory):
+    """Results whose name, groups, ids and swept values would all do harm if they were not kept as text."""
+    random, files = np.random.default_rng(0), tmp_path_factory.mktemp("lists")
+    lists = pd.DataFrame({"consumer": np.arange(160) // 4, "producer": TEXTS * 40, "group": TEXTS * 40})
+    lists.assign(score=random.random(160)).to_csv(files / "$x_$ &amp;.csv", index=False)
+    lists.assign(score=random.random(160) / 2).to_csv(files / "=1+1.csv", index=False)
+    paths = [str(path) for path in sorted(files.iterdir())]
+    results = simulated(
+        name=TEXTS[0],
+        description=" ".join(TEXTS),
+        world={"kind": "candidates", "path": paths[0]},
+        attention={"kind": "top_k", "slate": 1},
+        sweep={
+            "replicates": 3,
+            "world.path": paths,
+            "policy": [{"kind": "random"}, {"kind": "deterministic"}],
+        },
+    )
+    before = dict(matplotlib.rcParams.copy().items())
+    results.write_report()
+    assert dict(matplotlib.rcParams.copy().items()) == before
+    return results
+
+
+def test_the_page_in_a_browser_is_quiet_keeps_text_as_text_and_sorts(reported):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        events = []
+        for kind in ("console", "pageerror", "dialog", "request"):
+            page.on(kind, lambda event: events.append(event))
+        page.set_viewport_size({"width": 380, "height": 800})
+        page.goto(address := (reported.folder / "report.html").as_uri())
+        assert page.inner_text("h1") == TEXTS[0]
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)").count(True) == len(
+            list(reported.folder.glob("figures/*.pdf"))
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") == 380
+        by_utility = reported.summary().sort_values("utility")["label"].tolist()
+        assert page.locator("tbody th").all_inner_texts() != by_utility
+        for expected in (by_utility, by_utility[::-1]):
+            page.get_by_role("button", name="Utility per impression").click()
+            assert page.locator("tbody th").all_inner_texts() == expected
+        assert [getattr(event, "url", event) for event in events] == [address]
+
+
+def test_groups_stay_text_in_a_figure(reported):
+    labels = reported.plot.groups().get_yticklabels()
+    assert {label.get_text() for label in labels} >= set(TEXTS[1:])
+    assert not any(label.get_parse_math() for label in labels)
+
+
+def test_the_page_holds_the_resolved_scenario_and_its_command_repeats_the_run(reported, tmp_path):
+    page = (reported.folder / "report.html").read_text(encoding="utf-8")
+    resolved = tomllib.loads(unescape(re.search(r'<pre id="scenario">(.*?)</pre>', page, re.S)[1]))
+    assert (resolved["name"], resolved["seed"], resolved["relevance"]["kind"]) == (TEXTS[0], 1, "oracle")
+    file = reported.folder / re.search(r"exposim run (\S+)</code>", page)[1]
+    again = load_results(run_scenario(load_scenario(file), tmp_path / "again", workers=1, threads=1))
+    pd.testing.assert_frame_equal(again.producers, reported.producers)
+
+
+def test_a_new_report_removes_its_own_stale_figures_and_no_others(reported, tmp_path):
+    copy = load_results(shutil.copytree(reported.folder, tmp_path / "copy"))
+    (copy.folder / "figures" / "mine.png").touch()
+    assert (copy.folder / "figures" / "frontier-1.pdf").exists()
+    copy.where(copy.settings.iloc[0][copy.keys].to_dict()).write_report()
+    assert not list(copy.folder.glob("figures/frontier*"))
+    assert (copy.folder / "figures" / "mine.png").exists()
+
+
+def test_a_run_in_which_nobody_is_seen_still_gets_a_report(simulated):
+    candidates = {"sources": [{"kind": "followed", "quota": 0}], "backfill": {"kind": "none"}}
+    page = (
+        simulated(candidates=candidates, sweep={"replicates": 2}).write_report().read_text(encoding="utf-8")
+    )
+    assert "Nobody was seen" in page and "n/a" in page
