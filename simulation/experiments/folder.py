@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -60,7 +61,7 @@ def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) 
         _require(folder, name, list(schemas))
         parts = store.tables(finished, name, schemas[name])
         return pa.concat_tables(part.select(_chosen(part.schema, columns)) for part in parts)
-    except (OSError, pa.ArrowInvalid) as error:
+    except (OSError, pa.ArrowInvalid, BadZipFile) as error:
         raise InputError(
             f"{folder}: the table '{name}' cannot be read ({error}). Run its scenario again to rebuild it."
         ) from None

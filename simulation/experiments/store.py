@@ -45,21 +45,22 @@ class Store:
         self.scratch = self.root / "scratch"
 
     @contextmanager
-    def replacing(self, path: Path) -> Iterator[IO[bytes]]:
-        """A file that takes the place of `path` by one rename, once all of it is on disk."""
+    def replacing(self, path: Path, sync: bool = True) -> Iterator[IO[bytes]]:
+        """A file that takes the place of `path` by one rename, once all of it is written."""
         unfinished = self.scratch / path.name
         try:
             with unfinished.open("wb") as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
+                if sync:
+                    file.flush()
+                    os.fsync(file.fileno())
             path.parent.mkdir(exist_ok=True)
             unfinished.replace(path)
         finally:
             unfinished.unlink(missing_ok=True)
 
-    def write(self, path: Path, content: bytes) -> None:
-        with self.replacing(path) as file:
+    def write(self, path: Path, content: bytes, sync: bool = True) -> None:
+        with self.replacing(path, sync) as file:
             file.write(content)
 
     def archive(self, run: str) -> Path:

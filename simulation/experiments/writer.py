@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -26,6 +27,7 @@ class Writer:
         for stale in (store.scratch, store.failures):
             shutil.rmtree(stale, ignore_errors=True)
         store.scratch.mkdir(exist_ok=True)
+        self._synced = time.monotonic()
         self.done = store.committed()
         for run in [run for run in self.done if not store.is_sound(run)]:
             store.archive(run).unlink()
@@ -54,7 +56,10 @@ class Writer:
 
     def commit(self, run: PlannedRun, packed: bytes) -> None:
         self.plan.inputs.require_unchanged()
-        self.store.write(self.store.archive(run.id), packed)
+        # Waiting for the disk can cost more than a small run. One that a power cut tears is found and redone.
+        if sync := time.monotonic() - self._synced > 1:
+            self._synced = time.monotonic()
+        self.store.write(self.store.archive(run.id), packed, sync)
         self.done.add(run.id)
         self.drop_checkpoint(run)
         if len(self.done) == 1:

@@ -1,8 +1,8 @@
 import errno
 import json
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -132,13 +132,14 @@ def test_a_long_run_resumes_from_its_checkpoint(small, tmp_path, monkeypatch, as
 def test_a_full_disk_loses_nothing(small, tmp_path, monkeypatch, assert_same, writes):
     scenario, out, room = small(sweep=SWEEP), tmp_path / "out", iter(range(writes))
 
-    def fill(descriptor):
+    def fill(written, target, replace=Path.replace):
         if next(room, None) is None:
-            os.ftruncate(descriptor, 10)
+            written.write_bytes(b"cut short")
             raise OSError(errno.ENOSPC, "No space left on device")
+        replace(written, target)
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="Free some space"):
-        patch.setattr(os, "fsync", fill)
+        patch.setattr(Path, "replace", fill)
         run(scenario, out)
     kept = len(Store(out).committed())
     assert run(scenario, out)[1].runs_reused == kept

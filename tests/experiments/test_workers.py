@@ -18,9 +18,10 @@ from simulation.loading import load_scenario
 
 KILLS = int(os.environ.get("EXPOSIM_KILLS", 2))
 COMMAND = """
-import sys
+import signal, sys
 from simulation.experiments.runner import run_scenario
 from simulation.loading import load_scenario
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell job inherits "ignore"
 run_scenario(load_scenario("study.toml"), "out", workers=int(sys.argv[1]), checkpoint_every=0.02)
 """
 SCRIPT = """
