@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from simulation.core.arrays import NOBODY, Floats, Ints, kernel
+from simulation.core.component import Footprint
 from simulation.core.outcome import Outcome
 from simulation.core.settings import Probability
 from simulation.core.state import State
@@ -19,6 +20,9 @@ class Boredom(Feedback):
     memory: int = Field(
         20, ge=1, le=255, description="How many of their latest impressions consumers recall."
     )
+
+    def footprint(self, rounds: int) -> Footprint:
+        return Footprint(per_consumer=4 * self.memory)
 
     def setup(self, state: State) -> None:
         state.require_tastes("feedback 'boredom'")

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from simulation.core.arrays import Array, Floats, Ints
+from simulation.core.component import Footprint
 from simulation.core.outcome import Outcome
 from simulation.core.state import State
 from simulation.core.table import Table
@@ -78,6 +79,9 @@ class Entry(Influx):
     kind: str = "entry"
     side: ClassVar[str] = "producers"
 
+    def footprint(self, rounds: int) -> Footprint:
+        return Footprint(new_producers=self.rate * rounds)
+
     def traits(self, state: State) -> dict[str, Array]:
         producers = state.producers
         traits = {name: producers[name] for name in ("topic", "group", "quality")}
@@ -95,6 +99,9 @@ class Arrival(Influx):
 
     kind: str = "arrival"
     side: ClassVar[str] = "consumers"
+
+    def footprint(self, rounds: int) -> Footprint:
+        return Footprint(new_consumers=self.rate * rounds)
 
     def traits(self, state: State) -> dict[str, Array]:
         return {"taste": state.consumers["taste"][: state.world.consumers]}

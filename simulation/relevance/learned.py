@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from simulation.core.arrays import Floats, Ints, kernel
+from simulation.core.component import Footprint
 from simulation.core.draws import Stream
 from simulation.core.outcome import Outcome
 from simulation.core.state import State
@@ -34,6 +35,12 @@ class Learned(Relevance):
     correct_position: bool = Field(
         False, description="Weighs an impression by the inverse of how often its slot is examined."
     )
+
+    def footprint(self, rounds: int) -> Footprint:
+        vector = 4 * self.dimensions
+        return Footprint(
+            per_consumer=vector, per_producer=vector, per_impression=12 * min(self.memory, rounds)
+        )
 
     def setup(self, state: State) -> None:
         state.require_clicks("relevance 'learned'")

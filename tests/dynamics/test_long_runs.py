@@ -143,3 +143,16 @@ def test_a_study_asks_a_question_and_runs(name):
     scenario = load_scenario(name)
     assert scenario.description.endswith("?")
     assert steps(Run(scenario, threads=1), 2).recorder.latest["impressions"] > 0
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"feedback": [{"kind": "entry", "rate": 1e6}]},
+        {"feedback": [{"kind": "arrival", "rate": 1e6}]},
+        {"relevance": {"kind": "learned", "memory": 10_000}, "world.consumers": 1_000_000},
+    ],
+)
+def test_growth_that_cannot_fit_in_memory_is_refused_at_the_start(changes):
+    with pytest.raises(InputError, match="GB of memory"):
+        Run(small({"rounds": 100_000, **changes}))
