@@ -8,6 +8,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from simulation.errors import InputError, suggest
@@ -47,19 +48,25 @@ def table_names(folder: Folder) -> list[str]:
     return list(manifest["tables"] if manifest["merged"] else store.schemas(sorted(store.committed())))
 
 
-def read_table(folder: Folder, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-    """A table of every finished run, in the plan's order. Of `columns`, it has those that exist."""
+def read_table(
+    folder: Folder, name: str, columns: Sequence[str] | None = None, runs: Sequence[str] | None = None
+) -> pa.Table:
+    """A table of all finished runs or of these, in the plan's order, with those `columns` that it has."""
     manifest = read_manifest(folder)
+    wanted = None if runs is None else pc.field("run").isin(pa.array(runs, pa.string()))
     try:
         if manifest["merged"]:
             _require(folder, name, manifest["tables"])
             with pq.ParquetFile(table_file(folder, name)) as file:
-                return file.read(_chosen(file.schema_arrow, columns))
+                chosen = _chosen(file.schema_arrow, columns)
+                if wanted is None:
+                    return file.read(chosen)
+            return pq.read_table(table_file(folder, name), columns=chosen, filters=wanted, partitioning=None)
         store = Store(Path(folder))
         finished = store.finished()
         schemas = store.schemas(finished["run"].to_pylist())
         _require(folder, name, list(schemas))
-        parts = store.tables(finished, name, schemas[name])
+        parts = store.tables(finished if wanted is None else finished.filter(wanted), name, schemas[name])
         return pa.concat_tables(part.select(_chosen(part.schema, columns)) for part in parts)
     except (OSError, pa.ArrowInvalid, BadZipFile) as error:
         raise InputError(

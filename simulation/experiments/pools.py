@@ -3,9 +3,9 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 import psutil
@@ -101,22 +101,31 @@ class DaskPool:
 
     def workers(self) -> dict[str | None, int]:
         # With no worker yet, a task waits at the scheduler, which tells an adaptive cluster to start one.
-        known = self._client.nthreads() or {None: 1}
+        with self._connected():
+            known = self._client.nthreads() or {None: 1}
         return {worker: self._threads or threads for worker, threads in known.items()}
 
     def submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         where = {"workers": [worker], "allow_other_workers": True} if worker else {}
         # Dask would search plain arguments for tasks, and copy tables and lists on the way.
-        future: Future[Any] = self._client.get_executor(pure=False, **where).submit(
-            _Call(function, arguments)
-        )
+        with self._connected():
+            executor = self._client.get_executor(pure=False, **where)
+            future: Future[Any] = executor.submit(_Call(function, arguments))
         return future
 
     def recover(self, worker: Hashable) -> None:
-        if self._client.status != "running":
-            raise InputError(
-                f"{self._address}: the scheduler is gone. Start it, and run the same command again."
-            )
+        self.workers()  # a lost scheduler is not the run's fault
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        with suppress(OSError):
+            if self._client.status == "running":
+                yield
+                return
+        raise InputError(
+            f"{self._address}: the scheduler is gone. Start it, and run the same command. "
+            "Finished runs are kept."
+        )
 
     def close(self) -> None:
         self._client.close()

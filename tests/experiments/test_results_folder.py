@@ -104,10 +104,13 @@ def test_an_interrupted_sweep_can_be_read_and_resumed(small, tmp_path, assert_sa
     partial = read_table(out, "rounds", ["run", "gini"]).to_pandas()
     assert len(read_table(out, "runs")) == 4
     assert {"runs", "rounds", "producers"} <= set(table_names(out))
+    some = list(partial["run"].unique()[1:3])
+    expected = partial[["gini"]].iloc[3:9].reset_index(drop=True)
+    assert read_table(out, "rounds", ["gini"], some).to_pandas().equals(expected)
     next(Store(out).runs.iterdir()).write_bytes(b"torn by a power cut")
     assert run(scenario, out)[1].runs_reused == 3
     assert_same(out, run(scenario)[0])
-    assert len(partial.merge(read_table(out, "rounds").to_pandas())) == 12
+    assert read_table(out, "rounds", ["gini"], some).to_pandas().equals(expected)
 
 
 def test_a_long_run_resumes_from_its_checkpoint(small, tmp_path, monkeypatch, assert_same):
