@@ -8,15 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simulation.data.ids import Codes, Ids, pair_keys
-from simulation.data.roles import ITEMS, Columns, Layout, plain
-from simulation.data.table import Source, Table, read_table
+from simulation.data.reading import Source, read_table
+from simulation.data.roles import CONSUMERS, ITEMS, Columns, Layout, plain
+from simulation.data.table import Table
 
+THINGS = [name for name in ITEMS.split() if len(name) > 1] + ["artist"]
+"""What is followed and cannot follow: beside a column of consumers, one of these makes a graph two-sided."""
 _EDGES = Layout(
     {
         "follower": "follower source sourcenode src from fromnode fromuser node1 user1 id1 truster trustor "
-        "sender fan subscriber consumer",
+        "sender fan subscriber consumer followedby citing",
         "followed": "followed followee following follows target targetnode dst dest destination to tonode "
-        "touser node2 user2 id2 trustee receiver recipient friend producer creator",
+        "touser node2 user2 id2 trustee receiver recipient friend producer creator cited",
         "weight": "weight sign score rating trust trustvalue strength value count",
         "type": "type",
     }
@@ -47,11 +50,16 @@ def read_edge_list(source: Source, columns: Columns | None, key: str) -> Edges:
     table = read_table(source, layout, columns)
     description = "\n".join(table.comments)
     konect = re.match(r"%\s*(sym|asym|bip)\b[ \t]*(\w*)", description)
-    if table.header is None and table.width > 2 and "weight" not in table.roles:
-        if konect and not columns:
-            table.roles["weight"] = 2
-        elif not columns:
-            _refuse_unnamed_meaning(table, layout)
+    columns = columns or {}
+    if konect and table.header is None and 2 in table.unused and "weight" not in columns:
+        table.roles["weight"] = 2
+    elif not columns and "weight" not in table.roles:
+        _refuse_unknown_meaning(table, layout)
+    names = [plain(table.header[table.roles[role]]) if table.header else "" for role in layout.pair]
+    if names[0] in THINGS and names[1] in CONSUMERS.split() and columns.keys().isdisjoint(layout.pair):
+        table.roles |= {"follower": table.roles["followed"], "followed": table.roles["follower"]}
+    sides = not {*names}.isdisjoint(THINGS) and not {*names}.isdisjoint(CONSUMERS.split())
+    two_sided = konect[1] == "bip" if konect else sides
     (source_ids, sources), (target_ids, targets) = table.pair("follower", "followed")
     weights = table.numbers("weight") if "weight" in table.roles else None
     if konect and konect[2] == "dynamic" and weights is not None:
@@ -68,9 +76,6 @@ def read_edge_list(source: Source, columns: Columns | None, key: str) -> Edges:
             undirected = mutual[codes]
         else:
             del table.roles["type"]
-    names_items = table.header is not None and plain(table.header[table.roles["followed"]]) in ITEMS.split()
-    names_users = table.header is not None and plain(table.header[table.roles["follower"]]) == "user"
-    two_sided = konect[1] == "bip" if konect else names_users and names_items
     if _written_as_floats(source_ids) != _written_as_floats(target_ids) and not two_sided:
         # One column has passed through floats: its 12.0 is the other's 12.
         source_ids, target_ids = (
@@ -95,20 +100,20 @@ def _written_as_floats(ids: Ids) -> bool:
     return all(spelling.fullmatch(name) and float(name) % 1 == 0 and float(name) < 2**53 for name in ids)
 
 
-def _refuse_unnamed_meaning(table: Table, layout: Layout) -> None:
-    """Unnamed columns of times or positive weights change nothing. Any other might."""
-    ignore = f"To use the first two columns alone, add {layout.example()}."
-    # As in `1 -> 2` or `1 follows 2`.
-    verb = not table.starts_like_a_number(1)
-    if (
-        table.width > 4
-        or not table.starts_like_a_number(2)
-        or (verb and table.rows > 1 and table.is_constant(1))
-    ):
+def _refuse_unknown_meaning(table: Table, layout: Layout) -> None:
+    """Further columns of times or positive weights change nothing. Others might."""
+    pair = ", ".join(f"{role} = {table.roles[role] + 1}" for role in layout.pair)
+    ignore = f"To use the pair alone, add {layout.key} = {{ {pair} }}."
+    unnamed = table.header is None
+    if unnamed and table.width > 2 and not table.opens_with_a_pair():
         raise table.question(f"it has {table.width} columns and no header, so the pair is unclear. {ignore}")
-    for place in range(2, table.width):
-        if (table.numbers_or_nan(place) <= 0).any():
+    for place in filter(table.starts_like_a_number, table.unused):
+        if table.mostly(place, "[0-9]{4}-"):
+            continue  # dates
+        values = table.numbers_or_nan(place)
+        # Times may count from 0, but soon pass any usual weight.
+        if (values < 0).any() or (unnamed and (values == 0).any() and np.nanmedian(values) < 1000):
             raise table.question(
-                f"column {place + 1} has no name, and values of 0 or less. If it is a weight, so that those "
-                f"rows are no follows, add {layout.key} = {{ weight = {place + 1} }}. {ignore}"
+                f"column {place + 1} has values of 0 or less. If it is a weight, so that those rows are no "
+                f"follows, add {layout.key} = {{ weight = {place + 1} }}. {ignore}"
             )

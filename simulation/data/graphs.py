@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from simulation.data.edges import Edges, read_edge_list
+from simulation.data.edges import THINGS, Edges, read_edge_list
 from simulation.data.files import extension, opened
 from simulation.data.groups import Groups, make_groups
 from simulation.data.ids import Codes, Ids, distinct_pairs, encode, locate, look_alikes, unite
 from simulation.data.networks import from_matrix, from_networkx, graph_format, read_network
-from simulation.data.roles import Columns
+from simulation.data.reading import PARQUET, WORKBOOKS
+from simulation.data.roles import Columns, plain
 from simulation.errors import InputError, suggest
 
-_HINTS_OF_TWO_SIDES = rb"(?i)%\s*bip\b|bipartite|%MatrixMarket.*general|user_? ?(id)?\b"
+_HINTS_OF_TWO_SIDES = (
+    rf"(?i)%\s*bip\b|bipartite|%MatrixMarket.*general|(?<![a-z])({'|'.join(THINGS)})".encode()
+)
 
 
 @dataclass(frozen=True)
@@ -90,29 +94,41 @@ def read_graph(
 def says_two_sided(source: Any, columns: Columns | None = None) -> bool:
     """Whether `read_graph` will find two sides. A large source is not read for it unless it may have them."""
     try:
-        if isinstance(source, pd.DataFrame):
-            source = source.head(1)
-        elif isinstance(source, Path) and extension(source) not in (".parquet", ".pq", ".xlsx", ".xlsm"):
-            with opened(source, "rb") as file:
-                if not re.search(_HINTS_OF_TWO_SIDES, file.read(1 << 16)):
-                    return False
-        return _read_edges(source, columns, "columns").two_sided
-    except InputError:
+        if isinstance(source, Path):
+            return _file_says_two_sided(source, source.stat().st_mtime_ns, tuple((columns or {}).items()))
+        head = source.head(1) if isinstance(source, pd.DataFrame) else source
+        return _read_edges(head, columns, "columns").two_sided
+    except (InputError, OSError):
         return False  # reading it for the world reports the fault
 
 
-def _read_edges(source: Any, columns: Columns | None, key: str) -> Edges:
+@lru_cache
+def _file_says_two_sided(path: Path, _modified: int, columns: tuple[tuple[str, str | int], ...]) -> bool:
+    """Remembered, because every setting of a sweep asks."""
+    if extension(path) not in (*PARQUET, *WORKBOOKS):
+        with opened(path, "rb") as file:
+            if not re.search(_HINTS_OF_TWO_SIDES, file.read(1 << 16)):
+                return False
+    return _read_edges(path, dict(columns), "columns").two_sided
+
+
+def is_table(source: Any) -> bool:
+    """Whether this is a DataFrame, or a file in none of the graph formats."""
     is_path = isinstance(source, str | os.PathLike)
-    form = graph_format(Path(source)) if is_path else None
-    if isinstance(source, pd.DataFrame) or (is_path and form is None):
+    return graph_format(Path(source)) is None if is_path else isinstance(source, pd.DataFrame)
+
+
+def _read_edges(source: Any, columns: Columns | None, key: str) -> Edges:
+    if is_table(source):
         return read_edge_list(source, columns, key)
+    is_path = isinstance(source, str | os.PathLike)
     if set(columns or {}) - {"weight"}:
         raise InputError(
             f"{source if is_path else 'This graph'} is not a table, so `{key}` can only name the "
             "edge attribute that is the weight. To turn the edges round, set reverse = true."
         )
     weight = str(columns["weight"]) if columns else None
-    if form:
+    if is_path and (form := graph_format(Path(source))):
         return read_network(Path(source), form, weight)
     if hasattr(source, "tocoo"):
         return from_matrix(source)
@@ -138,6 +154,8 @@ def _side(edges: Edges, ids: Ids, codes: Codes) -> tuple[Ids, Codes]:
 
 
 def _groups_from(edges: Edges, attribute: str, producer_ids: Ids) -> Groups:
+    alike = [name for name in edges.attributes if plain(name) == plain(attribute)]
+    attribute = alike[0] if len(alike) == 1 else attribute
     if attribute not in edges.attributes:
         remedy = suggest(attribute, edges.attributes) if edges.attributes else "Give `groups` a file's path."
         raise InputError(

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from simulation.data.ids import Codes, Ids, locate, unite
+from simulation.data.reading import Source, read_table
 from simulation.data.roles import ITEMS, PRODUCERS, Columns, Layout
-from simulation.data.table import Source, Table, read_table
+from simulation.data.table import Table
 from simulation.errors import InputError
 
 UNKNOWN = "unknown"
@@ -15,7 +16,7 @@ GROUP_NAMES = "group producergroup itemgroup category community class modularity
 _GROUPS = Layout(
     {
         "producer": f"id node vertex user account {PRODUCERS} {ITEMS}",
-        "group": f"{GROUP_NAMES} target party department",
+        "group": f"{GROUP_NAMES} genres target mltarget party department",
     },
     key="group_columns",
     ids_recur=False,
@@ -70,10 +71,12 @@ def value_of_each(
     of_each[codes[stated][::-1]] = values[stated][::-1]
     if (differs := stated & (of_each[codes] != values)).any():
         row = differs.argmax()
+        in_lists = "score" in table.roles  # where the column may be about the consumer
+        other = f", or ignore the column with {table.key} = {{ {role} = 0 }}" if in_lists else ""
         raise table.error(
             row,
             f"'{ids[codes[row]]}' has the {role} '{names[values[row]]}' here and "
-            f"'{names[of_each[codes[row]]]}' on another row. Give it one {role}.",
+            f"'{names[of_each[codes[row]]]}' on another row. Give it one {role}{other}.",
         )
     return names, of_each
 

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulation.data.groups import GROUP_NAMES, Groups, make_groups, no_match, read_groups, value_of_each
+from simulation.data.groups import GROUP_NAMES, Groups, make_groups, no_match, value_of_each
 from simulation.data.ids import Codes, Ids, locate, look_alikes, pair_keys, starts_of_runs
-from simulation.data.roles import CONSUMERS, ITEMS, PRODUCERS, Columns, Layout
-from simulation.data.table import Source, Table, read_table
+from simulation.data.reading import Source, read_table
+from simulation.data.roles import BYSTANDERS, CONSUMERS, ITEMS, PRODUCERS, Columns, Layout, plain
+from simulation.data.table import Table
 
 _PAIR = {"consumer": CONSUMERS, "producer": f"{PRODUCERS} {ITEMS} corpus"}
 _TRUTH = "relevance truerelevance truth label rel rating"
+_NO_SCORES = ["", *BYSTANDERS.split()]
 _LISTS = Layout(
     _PAIR
     | {
-        "score": "score prediction pred predictedscore estimate est",
+        "score": "score prediction pred predictedscore estimate est prob proba probability",
         "relevance": _TRUTH,
         "group": GROUP_NAMES,
     }
@@ -49,8 +51,6 @@ def read_lists(
     *,
     qrels: Source | None = None,
     qrels_columns: Columns | None = None,
-    groups: Source | None = None,
-    group_columns: Columns | None = None,
 ) -> Lists:
     """Reads and checks candidate lists. Rows that repeat exactly are merged, and counted."""
     table = read_table(source, _LISTS, columns)
@@ -79,13 +79,10 @@ def read_lists(
         entries = pair_keys(consumers[rows], producers[rows])
         relevance, notes["qrels"] = _read_qrels(qrels, qrels_columns, consumer_ids, producer_ids, entries)
     found = None
-    if groups is not None:
-        found = read_groups(groups, producer_ids, group_columns)
-    elif "group" in table.roles:
+    if "group" in table.roles:
         found = make_groups(
             *value_of_each(table, "group", producer_ids, producers, may_be_empty=True), table.name, {}
         )
-    if found:
         notes["groups"] = found.notes
     return Lists(
         consumer_ids,
@@ -108,7 +105,9 @@ def _complete_roles(table: Table, columns: Columns) -> bool:
         table.details["format"] = "TREC run"
     if "score" in table.roles:
         return False
-    if "relevance" in table.roles and "relevance" not in columns:
+    # Beside other numbers, which may be the scores, a label or a rating is more likely the truth.
+    named = [place for place in table.unused if table.header and plain(table.header[place]) not in _NO_SCORES]
+    if "relevance" in table.roles.keys() - columns.keys() and not any(map(table.starts_like_a_number, named)):
         table.roles["score"] = table.roles.pop("relevance")
         return False
     if table.header is None and not columns:

@@ -7,21 +7,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simulation.data.graphs import read_graph
+from simulation.data.graphs import is_table, read_graph
 from simulation.data.groups import no_match, value_of_each
 from simulation.data.ids import Codes, Ids, distinct_pairs, locate, look_alikes
+from simulation.data.reading import Source, read_table
 from simulation.data.roles import CONSUMERS, ITEMS, PRODUCERS, Columns, Layout
-from simulation.data.table import Source, Table, read_table
+from simulation.data.table import Table
 from simulation.errors import InputError
 
 _LOG = Layout(
     {
         "consumer": CONSUMERS,
         "producer": f"{ITEMS} {PRODUCERS}",
-        "score": "score rating stars overall",
+        "score": "score rating stars overall bookrating",
         "weight": "weight count plays playcount click clicks clicked isclick label liked like",
     }
 )
+_ASIN, _AMAZON_REVIEWER = r"(B[0-9A-Z]{9}|[0-9]{9}[0-9X])$", r"A[0-9A-Z]{9,}$"
 _ITEMS = Layout(
     {"item": f"id {ITEMS}", "producer": f"{PRODUCERS} director brand owner studio"}, "item_columns"
 )
@@ -48,13 +50,13 @@ def read_log(
     min_per_consumer: int = 0,
     min_per_producer: int = 0,
 ) -> Log:
-    """Reads a table, a sparse matrix of consumers by items, or a networkx graph from consumers to items.
+    """Reads a table, a matrix of consumers by items, or a graph from consumers to items.
 
     A row is an interaction unless its weight is 0 or less, or its score is under `min_score`. Its consumer
     and producer stay in either case. `items` maps items to their producers; without it, each item is one.
     """
     notes: dict[str, Any]
-    if hasattr(source, "tocoo") or hasattr(source, "is_multigraph"):
+    if not is_table(source):
         if min_score is not None:
             raise InputError(
                 "min_score needs a table with a score column. Filter the matrix or graph itself."
@@ -93,10 +95,12 @@ def _rows_that_count(
 ) -> tuple[NDArray[np.bool_], dict[str, int]]:
     if table.header is None and table.width > 2 and not chosen:
         # MovieLens and its many followers write user, item, rating and time.
-        if table.width > 4 or not table.starts_like_a_number(2):
+        if not table.opens_with_a_pair():
             raise table.question(
                 f"it has {table.width} columns and no header. Say which is which, as in {_LOG.example()}."
             )
+        if table.mostly(0, _ASIN) and table.mostly(1, _AMAZON_REVIEWER):
+            table.roles = {"consumer": 1, "producer": 0}  # Amazon's ratings of 2018 put the item first
         if not np.isnan(table.numbers_or_nan(2)).all():
             table.roles["score"] = 2
     counts, skipped = np.ones(table.rows, np.bool_), {}

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from simulation.errors import InputError, suggest
 
 Columns = Mapping[str, str | int]
-"""From role to a column's name, or its number counted from 1."""
+"""From role to a column's name, or its number counted from 1. With 0, no column has the role."""
 
-CONSUMERS = "consumer user u uid query qid request session viewer customer reviewer member listener"
+CONSUMERS = "consumer user u uid query qid request session viewer customer reviewer member listener visitor"
 ITEMS = "item i iid movie film doc docno document product asin parentasin book isbn track song video article"
 ITEMS += " post tweet business anime game"
 PRODUCERS = "producer creator author artist provider seller channel publisher candidate"
-_BYSTANDERS = "timestamp time timeset date datetime createdat since year rank position index unnamed0"
+BYSTANDERS = "timestamp time timeset date datetime createdat since year rank position index unnamed0"
 
 
 def plain(name: str) -> str:
@@ -48,7 +48,11 @@ class Layout:
 
     def assign(self, header: Sequence[str] | None, width: int, columns: Columns) -> dict[str, int]:
         """The place, from 0, of each role that the table has. The caller adds the file to any error."""
-        places = {role: self._chosen(role, column, header, width) for role, column in columns.items()}
+        places = {
+            role: self._chosen(role, column, header, width)
+            for role, column in columns.items()
+            if column != 0 or role not in list(self.names)[2:]
+        }
         if len(set(places.values())) < len(places):
             raise InputError(f"`{self.key}` gives one column two roles. Give each role its own column.")
         names = [plain(name) for name in header or []]
@@ -56,7 +60,7 @@ class Layout:
             free = [place for place in range(len(names)) if place not in places.values()]
             found = [place for place in free if names[place] == role]
             found = found or [place for place in free if names[place] in usual.split()]
-            if role in places or not found:
+            if role in columns or not found:
                 continue
             if len(found) > 1:
                 numbers = " and ".join(str(place + 1) for place in found)
@@ -66,18 +70,38 @@ class Layout:
                 )
             places[role] = found[0]
 
-        missing = [role for role in self.pair if role not in places]
-        free = [place for place in range(width) if place not in places.values()]
-        if header:
-            free = [place for place in free if names[place] not in _BYSTANDERS.split()]
-        else:
-            free = [place for place in free if place < 2]
-        if missing and (len(free) != len(missing) or free[-1] > 1):
-            raise InputError(
-                f"no column is recognised as the {' or the '.join(missing)}. "
-                f"Say which is which, by name or number, as in {self.example()}."
-            )
-        return places | dict(zip(missing, free, strict=False))
+        return places | self._rest_of_pair(header, width, places)
+
+    def _rest_of_pair(
+        self, header: Sequence[str] | None, width: int, taken: dict[str, int]
+    ) -> dict[str, int]:
+        """The pair's roles that no whole name gave. They are in the first two columns, after any index."""
+        if not (missing := [role for role in self.pair if role not in taken]):
+            return {}
+        names = header or [""] * 2
+        free = [place for place in range(min(width, len(names))) if place not in taken.values()]
+        free = [place for place in free if plain(names[place]) not in BYSTANDERS.split()]
+        has_index = bool(header) and plain(names[0]) in ("", "unnamed0", "index")
+        if has_index and len(free) > len(missing) and free[0] == 0:
+            free.pop(0)
+        first = free[: len(missing)]
+        if len(first) == len(missing) and first[-1] <= 1 + has_index:
+            orders = [dict(zip(missing, order, strict=True)) for order in (first, first[::-1])]
+            fits = [[self._fit(role, names[place]) for role, place in order.items()] for order in orders]
+            best = int(sum(fits[1]) > sum(fits[0]))
+            # Among further columns, one name such as `movie_year` proves nothing.
+            sure = all(fits[best]) if len(missing) == 2 else plain(names[first[0]]) == "user"
+            if first == free or sure:
+                return orders[best]
+        raise InputError(
+            f"no column is recognised as the {' or the '.join(missing)}. "
+            f"Say which is which, by name or number, as in {self.example()}."
+        )
+
+    def _fit(self, role: str, name: str) -> int:
+        """2 if a word of the name is the role, 1 if it is a usual name for it, as in `target_account`."""
+        words = {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)} - {"id"}
+        return 2 if role in words else int(not words.isdisjoint(self.names[role].split()))
 
     def _chosen(self, role: str, column: str | int, header: Sequence[str] | None, width: int) -> int:
         if role not in self.names:

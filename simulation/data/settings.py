@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
+from simulation.data.reading import Source, read_table
 from simulation.data.roles import Columns, Layout
-from simulation.data.table import Source, read_table
 from simulation.errors import InputError
 
 

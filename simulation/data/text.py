@@ -23,6 +23,7 @@ _UNIT_SEPARATOR = "\x1f"
 _NOT_TABLES = {
     "a Git LFS pointer": rb"version https://git-lfs",
     "HTML or XML": rb"(?i)\s*<(!doctype|html|\?xml)",
+    "a Matrix Market matrix": rb"(?i)%+MatrixMarket",
     "JSON": rb"\s*(\{\s*\"|\[\s*[\[{])",
 }
 _HEAD_LINES = 1000
@@ -69,7 +70,9 @@ def parse_text(text: bytes, name: str, knows: Callable[[str], bool], separator: 
     rows = dict(islice(((number, row) for number, row in rows.items() if any(row)), _SAMPLE_LINES))
     if not rows:
         raise InputError(f"{name} has no rows: every cell is empty.")
-    start, header = _named_header(rows, knows, name) or _find_start(rows, knows)
+    start, header = (
+        _indexed_header(rows, lines) or _named_header(rows, knows, name) or _find_start(rows, knows)
+    )
     below = [row for number, row in rows.items() if number > start]
     if header and below and all(row[len(header) :] == [""] for row in below):
         header.append("")
@@ -167,6 +170,25 @@ def _is_number(cell: str) -> bool:
     return re.fullmatch(NUMBER, cell) is not None
 
 
+def _indexed_header(rows: dict[int, list[str]], lines: list[str]) -> tuple[int, list[str]] | None:
+    """A first line that leaves a column of row numbers unnamed, as pandas and R do, whatever its names."""
+    (start, header), *below = rows.items()
+    numbers = [row[0] for _, row in below]
+    if not all(map(str.isdecimal, numbers)) or len(set(numbers)) < max(len(numbers), 1):
+        return None
+    # R's write.table leaves out even the empty name, but quotes the row numbers.
+    if all(lines[line].startswith('"') and len(row) == len(header) + 1 and row[-1] for line, row in below):
+        header = ["", *header]
+    names = header[1:]
+    named = all(names) and (are_default_names(names) or not any(map(_is_number, names)))
+    return (start, header) if not header[0] and named and len(header) == len(below[0][1]) else None
+
+
+def are_default_names(cells: list[str]) -> bool:
+    """Whether these are 0, 1, 2 and so on, which pandas saves above columns that have no names."""
+    return cells == [str(place) for place in range(len(cells))]
+
+
 def _named_header(
     rows: dict[int, list[str]], knows: Callable[[str], bool], name: str
 ) -> tuple[int, list[str]] | None:
@@ -194,6 +216,10 @@ def _find_start(rows: dict[int, list[str]], knows: Callable[[str], bool]) -> tup
         cell and not _is_number(cell) and 2 * sum(_is_number(other[place]) for other in below) > len(below)
         for place, cell in enumerate(row)
     )
+    if width > 1 and below and are_default_names(row):
+        above_words = any(not any(_is_number(other[place]) for other in below) for place in (0, 1))
+        if above_words or all(map(knows, row[:2])):
+            return start, row
     seen_below = any(cell and cell in other for other in below if other != row for cell in row[:2])
     if not any(map(_is_number, row)) and not seen_below and (any(map(knows, row)) or above_numbers):
         return start, row

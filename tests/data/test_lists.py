@@ -67,6 +67,9 @@ def test_exact_repeats_are_merged_and_groups_read(write):
         ("a,x,1\nb,x,1\na,x,2\n", "line 3: consumer 'a' and producer 'x' are listed twice.*on line 1"),
         ("user,item,score,group\na,x,1,f\nb,x,1,m\n", "line 3: 'x' has the group 'm'"),
         ("user,item,rank\na,x,1\n", "recognised as the score"),
+        ("user,movie_year,title,score\na,1975,x,1\n", "recognised as the producer"),
+        ("user,item,ctr,label\na,x,0.4,1\n", "recognised as the score"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 1 0.5\n", "Matrix Market"),
         ("a,x,1\na,y,2\na,z,3\n", "like a rank"),
         ("a,x,1,0.5\na,y,2,0.1\n", "recognised as the score"),
     ],
@@ -98,6 +101,8 @@ def test_a_trec_run_takes_its_truth_from_qrels(write):
         "User ID;Song;Clicked\n1;01;TRUE\n1;2;TRUE\n2;2;TRUE\n2;01;FALSE\n",
         "1,01,2024-01-05 10:00\n1,2,2024-01-06 11:00\n2,2,2024-01-07 12:00\n",
         "1,01\n1,2\n2,2\n",
+        '"","V1","V2"\n"1",1,01\n"2",1,2\n"3",2,2\n',
+        "movie_title,user_name\n01,1\n2,1\n2,2\n",
     ],
 )
 def test_each_form_of_log_gives_the_same_pairs(text, write):
@@ -134,3 +139,32 @@ def test_items_are_mapped_to_their_producers(write):
 
 def test_a_square_matrix_is_still_consumers_by_items():
     assert pairs(read_log(sparse.csr_array([[1, 0], [2, 3]]))) == {"00", "10", "11"}
+
+
+def test_the_size_line_of_a_matrix_market_log_is_no_interaction(write):
+    log = read_log(write("%%MatrixMarket matrix coordinate real general\n3 3 2\n1 1 5\n2 1 3\n"))
+    assert (pairs(log), len(log.consumer_ids)) == ({"11", "21"}, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("A1ZCPG3D3HGRSS,000138870X,5.0,1387670400\n", "2014.csv"),
+        ("000138870X,A1ZCPG3D3HGRSS,5.0,1387670400\n", "2018.csv"),
+        (
+            '{"asin": "000138870X", "reviewerID": "A1ZCPG3D3HGRSS", "helpful": [2, 3], "overall": 5.0}\n',
+            "a.json",
+        ),
+    ],
+)
+def test_amazons_reviewers_are_the_consumers_in_each_release(text, name, write):
+    assert pairs(read_log(write(text, name))) == {"A1ZCPG3D3HGRSS000138870X"}
+
+
+def test_a_column_that_only_sounds_like_a_role_can_be_ignored(write):
+    table = write("user,gender,item,score,label\na,f,x,0.5,Jaws\nb,m,x,0.25,Jaws\n")
+    with pytest.raises(InputError, match=r"columns.relevance another column \(0 for none\)"):
+        read_lists(table)
+    with pytest.raises(InputError, match="group = 0"):
+        read_lists(table, {"relevance": 0})
+    assert entries(read_lists(table, {"relevance": 0, "group": 0})) == {("a", "x"): 0.5, ("b", "x"): 0.25}

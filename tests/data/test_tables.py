@@ -40,6 +40,15 @@ SPELLINGS = {
     "trailing separator": "1,2,\n2,3,\n3,1,\n",
     "trailing separator below the header": "source,target\n1,2,\n2,3,\n3,1,\n",
     "pandas' index": ",source,target\n0,1,2\n1,2,3\n2,3,1\n",
+    "pandas' index and unknown names": ",a,b\n0,1,2\n1,2,3\n2,3,1\n",
+    "pandas' index and default names": ",0,1\n0,1,2\n1,2,3\n2,3,1\n",
+    "R's write.csv": '"","V1","V2"\n"4",1,2\n"5",2,3\n"6",3,1\n',
+    "R's write.table": '"V1" "V2"\n"4" 1 2\n"5" 2 3\n"6" 3 1\n',
+    "roles among other words": "TARGET_SUBREDDIT,SOURCE_SUBREDDIT,body\n2,1,x\n3,2,y\n1,3,z\n",
+    "a role in the plural": "user,followers\n2,1\n3,2\n1,3\n",
+    "followed and following": "followedUserId,followingUserId\n2,1\n3,2\n1,3\n",
+    "a count of followers": "user,friend,followers\n1,2,7\n2,3,0\n3,1,9\n",
+    "times that count from 0": "1 2 0\n2 3 2797\n3 1 3304\n",
     "files joined": "source,target\n1,2\nsource,target\n2,3\n3,1\n",
     "RecBole": "source_id:token\ttarget_id:token\n1\t2\n2\t3\n3\t1\n",
     "one column of floats": "1,2.0\n2,3.0\n3,1.0\n",
@@ -154,6 +163,15 @@ def test_untidy_lines_far_down_are_read(write):
         ("from,to,weight\n1,2,\n", "a.csv", "line 2: the weight is missing"),
         ("from;to;weight\n1;2;1,234\n", "a.csv", "line 2: the weight '1,234'"),
         ("1 2 1\n2 3 -1\n", "a.txt", r"(?s)columns = \{ weight = 3 \}.*2 \| 3 \| -1"),
+        ("1 2 1\n2 3 0\n", "a.txt", r"weight = 3"),
+        ("from,to,sentiment\n1,2,1\n2,3,-1\n", "a.csv", r"weight = 3"),
+        ("1 0 11 1\n1 0 12 2\n", "a.txt", "the pair is unclear"),
+        (
+            "".join(f"{row},{row % 7},{row * 3 + 1}\n" for row in range(30)),
+            "a.csv",
+            "column 1 counts the rows",
+        ),
+        (b"1 2\n", "a.tar", "Unpack it"),
         ("ann follows bob\nbob follows cy\n", "a.txt", "the pair is unclear"),
         ("0 1 1 0 0\n1 0 0 1 0\n", "a.txt", "the pair is unclear"),
         ("a,b,c\n1,2,3\n", "a.csv", "no column is recognised"),
@@ -212,3 +230,24 @@ def test_frames_of_any_dtype_agree(follows):
         read_graph(pd.DataFrame({"from": [1, 2], "to": [2, None]}))
     with pytest.raises(InputError, match="lost digits"):
         read_graph(pd.DataFrame({"from": [1], "to": [1234567890123456789.0]}))
+
+
+def test_the_default_names_of_pandas_are_no_edge(write, follows):
+    assert follows(write("0,1\nann,bob\nbob,cy\n")) == {("ann", "bob"), ("bob", "cy")}
+    ring = {(str(node), str(10 + (node + 1) % 30)) for node in range(10, 40)}
+    saved = write(pd.DataFrame(sorted(ring)).to_csv(index=False))
+    with pytest.raises(InputError, match='follower = "0", followed = "1"'):
+        read_graph(saved)
+    assert follows(saved, {"follower": "0", "followed": "1"}) == ring
+
+
+def test_a_workbook_is_read_past_its_cover_sheet_and_not_with_rounded_ids(tmp_path, follows):
+    def save(follower):
+        with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+            pd.DataFrame({"Read me": ["x"]}).to_excel(book, sheet_name="cover", index=False)
+            pd.DataFrame({"from": [follower], "to": [2]}).to_excel(book, sheet_name="edges", index=False)
+        return tmp_path / "a.xlsx"
+
+    assert follows(save(123456789012345)) == {("123456789012345", "2")}
+    with pytest.raises(InputError, match="spoilt in a spreadsheet"):
+        read_graph(save(1234567890123456789))
