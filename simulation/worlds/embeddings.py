@@ -1,5 +1,9 @@
 """Tastes and topics for worlds whose data say who follows whom, but not who likes what."""
 
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any, TypeVar
+
 import numpy as np
 
 from simulation.core.arrays import Floats, Ints, Ragged
@@ -7,6 +11,19 @@ from simulation.core.draws import Draws
 from simulation.core.world import unit_length
 
 _NEGLIGIBLE = 1e-6
+_Result = TypeVar("_Result")
+_latest: dict[object, tuple[object, Any]] = {}
+
+
+def shared_by_replicates(compute: Callable[..., _Result], draws: Draws, pairs: Ragged, *more: Any) -> _Result:
+    """`compute(pairs, *more)`, kept for later replicates. The first keeps nothing: it may be the last."""
+    if not draws.replicate:
+        return compute(pairs, *more)
+    key = [sha256(np.ascontiguousarray(part).data).digest() for part in (pairs.offsets, pairs.values)], more
+    if compute not in _latest or _latest[compute][0] != key:
+        _latest[compute] = key, compute(pairs, *more)
+    result: _Result = _latest[compute][1]
+    return result
 
 
 def random_vectors(count: int, dimensions: int, draws: Draws, name: str) -> Floats:
@@ -20,6 +37,15 @@ def embed(follows: Ragged, producers: int, dimensions: int, draws: Draws) -> tup
     Raw factors are longer for those with more edges, which would make relevance popularity in disguise.
     Whoever the factors say nothing about gets a random direction.
     """
+    left, right = shared_by_replicates(_factors, draws, follows, producers, dimensions)
+    followers = np.bincount(follows.values, minlength=producers)
+    return (
+        _directions(left, follows.lengths, dimensions, draws, "imputed tastes"),
+        _directions(right, followers, dimensions, draws, "imputed topics"),
+    )
+
+
+def _factors(follows: Ragged, producers: int, dimensions: int) -> tuple[Floats, Floats]:
     from scipy.sparse import csr_array
     from sklearn.utils.extmath import randomized_svd
     from threadpoolctl import threadpool_limits
@@ -32,11 +58,7 @@ def embed(follows: Ragged, producers: int, dimensions: int, draws: Draws) -> tup
             matrix, min(dimensions, *matrix.shape), n_iter=5, random_state=0
         )
     scale = np.sqrt(strengths) * (strengths > 1e-4 * strengths[0])
-    degrees = follows.lengths, np.bincount(follows.values, minlength=producers)
-    return (
-        _directions(left * scale, degrees[0], dimensions, draws, "imputed tastes"),
-        _directions(right.T * scale, degrees[1], dimensions, draws, "imputed topics"),
-    )
+    return left * scale, right.T * scale
 
 
 def standing(followers: Ints) -> Floats:

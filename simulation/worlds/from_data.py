@@ -32,7 +32,7 @@ class DataWorld(WorldBuilder):
     """A world read from `path`, whose producers' groups may come from a second table."""
 
     path: Data = Field(description="The file. From Python also a DataFrame, sparse matrix or networkx graph.")
-    columns: Columns = Field({}, description="Each role's column, by name or by number from 1.")
+    columns: Columns = Field({}, description="Each role's column, by name or by number from 1. 0 for none.")
     groups: Data = Field(None, description="A table of producer and group.")
     group_columns: Columns = Field({}, description="The columns of `producer` and `group` in that table.")
 

@@ -9,7 +9,7 @@ from simulation.core.arrays import Array, Ragged
 from simulation.core.draws import Draws
 from simulation.core.world import World
 from simulation.errors import InputError
-from simulation.worlds.embeddings import embed, standing
+from simulation.worlds.embeddings import embed, shared_by_replicates, standing
 from simulation.worlds.fitting import calibrated_offset, fit_weights
 from simulation.worlds.from_data import Columns, Data, DataWorld, grouped
 
@@ -22,7 +22,7 @@ class Interactions(DataWorld):
         None, description="A table of item and producer. Without it, each item is a producer."
     )
     item_columns: Columns = Field({}, description="The columns of `item` and `producer` in that table.")
-    social: Data = Field(None, description="A graph of who follows whom among the consumers.")
+    social: Data = Field(None, description="Who follows whom among the consumers, for the source `friends`.")
     social_columns: Columns = Field(
         {}, description="The columns of `follower`, `followed` and `weight` there."
     )
@@ -68,10 +68,10 @@ class Interactions(DataWorld):
         consumers, producers = len(log.consumer_ids), len(log.producer_ids)
         follows = Ragged.from_pairs(log.consumers, log.producers, consumers)
         tastes, topics = embed(follows, producers, self.dimensions, draws)
+        # One fit serves all replicates, so each has the weights that `check` and the manifest report.
+        given = self.dimensions, Draws(draws.seed), self.sharpness, self.quality_from_popularity
         with threadpool_limits(1):
-            fit = fit_weights(
-                follows, producers, self.dimensions, draws, self.sharpness, self.quality_from_popularity
-            )
+            fit = shared_by_replicates(fit_weights, draws, follows, producers, *given)
         quality = fit.popularity * standing(np.bincount(log.producers, minlength=producers))
         offset = calibrated_offset(follows, fit.sharpness * tastes, topics, quality, self.click_rate)
         fit_notes = {

@@ -1,11 +1,14 @@
 """Worlds built from data: what is imputed, fitted and calibrated."""
 
+from unittest.mock import patch
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import ndcg_score
+from sklearn.utils import extmath
 
 from simulation.candidates.friends import Friends
 from simulation.core.draws import Draws
@@ -15,6 +18,7 @@ from simulation.engine.run import Run
 from simulation.errors import InputError
 from simulation.loading import load_scenario
 from simulation.scenario import Scenario
+from simulation.worlds.base import WorldBuilder
 from simulation.worlds.fitting import ranking_quality
 
 
@@ -155,7 +159,12 @@ def test_fixed_lists_are_served_as_given_each_round():
 
 @pytest.mark.parametrize(
     "opening",
-    ["% bip unweighted", "userId itemId", "%%MatrixMarket matrix coordinate pattern general\n3 2 3"],
+    [
+        "% bip unweighted",
+        "userId itemId",
+        "customer product",
+        "%%MatrixMarket matrix coordinate pattern general\n3 2 3",
+    ],
 )
 def test_a_graph_that_calls_itself_two_sided_runs_with_the_default_sources(opening, write):
     world = {"kind": "graph", "path": write(opening + "\n1 1\n2 1\n3 2\n")}
@@ -163,3 +172,15 @@ def test_a_graph_that_calls_itself_two_sided_runs_with_the_default_sources(openi
         "1": 2,
         "2": 1,
     }
+
+
+def test_replicates_share_one_fit_and_later_ones_do_not_repeat_it():
+    builders = [WorldBuilder.parse({"kind": "interactions", "path": planted_log(h)}) for h in (0.7, 0.3)]
+    first, second = (builders[0].build(Draws(1, replicate)) for replicate in (0, 1))
+    with patch.object(extmath, "randomized_svd", wraps=extmath.randomized_svd) as svd:
+        third = builders[0].build(Draws(1, 2))
+        assert not svd.called
+        other = builders[1].build(Draws(1, 2))
+        assert svd.called
+    assert first.notes == second.notes == third.notes != other.notes
+    assert (first.tastes == third.tastes).all()
