@@ -17,6 +17,8 @@ from simulation.metrics.inequality import gini
 from simulation.metrics.limit_kernels import Ints, best_value, rebalance
 
 MOST_PASSES = 200
+_STIFFNESS = 0.2
+"""How far a fair share of exposure moves a price within a pass. It decides only the speed."""
 
 
 @dataclass(frozen=True)
@@ -119,27 +121,27 @@ class _Solver:
         self.centre = float(np.mean(relevance, dtype=np.float64))
         self.relevance = relevance.astype(np.float64) - self.centre
         self.spread = float(np.abs(self.relevance).mean()) or 1.0
-        self.exposure = np.zeros(len(producers))
+        self.exposure, self.order = np.zeros(len(producers)), np.arange(len(producers))
         self.prices: Floats = np.zeros(producer_count)
 
     def sort(self) -> Point:
         """The point of highest utility: every list in order of relevance."""
         lengths = np.diff(self.offsets)
         rows = np.repeat(np.arange(len(lengths)), lengths)
-        order = np.lexsort((-self.relevance, rows))
+        self.order = np.lexsort((-self.relevance, rows))
         slots = np.arange(len(rows)) - self.offsets[rows]
         shown = slots < self.weights.shape[1]
         self.exposure[:] = 0
-        self.exposure[order[shown]] = self.weights[rows[shown], slots[shown]]
+        self.exposure[self.order[shown]] = self.weights[rows[shown], slots[shown]]
         return Point(0.0, gini(self._received()), self._utility(), 0.0)
 
     def solve(self, price: float) -> Point:
         """The point that maximises utility - price * Gini."""
         lists = self.offsets, self.producers, self.relevance / price, self.weights
-        stiffness = len(self.prices) / self.total
+        stiffness = _STIFFNESS * len(self.prices) / self.total
         ahead, bound = self.prices.copy(), np.inf
         for _ in range(MOST_PASSES):
-            rebalance(*lists, ahead, stiffness, self.exposure)
+            rebalance(*lists, ahead, stiffness, self.exposure, self.order)
             received = self._received()
             prices = gini_prices(self.prices + stiffness * received)
             ahead, self.prices = 2 * prices - self.prices, prices

@@ -50,33 +50,39 @@ def rebalance(
     prices: Floats,
     stiffness: float,
     exposure: Floats,
+    order: Ints,
 ) -> None:
     """Give each list in turn its best mixture of rankings, as prices rise by `stiffness` per unit shown.
 
-    Updates `exposure` (one value per candidate) and `prices` in place. The best mixture is a projection
-    on the permutations of the position weights, which pooling adjacent violators finds exactly.
+    Updates `prices`, `exposure` (one value per candidate) and `order` (each list's entries, most exposed
+    first) in place. The best mixture is a projection on the permutations of the position weights, which
+    pooling adjacent violators finds exactly.
     """
     longest = np.max(np.diff(offsets))
     wanted, sums = np.empty(longest), np.empty(longest)
-    entries, sizes = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    hopeless, sizes = np.empty(longest, order.dtype), np.empty(longest, np.int64)
     for row in range(len(offsets) - 1):
+        entries = order[offsets[row] : offsets[row + 1]]
         # A candidate that is not shown now can only gain if it beats one that is.
         worst = np.inf
-        for entry in range(offsets[row], offsets[row + 1]):
+        for entry in entries:
             if exposure[entry] > 0:
                 worst = min(worst, gains[entry] - prices[producers[entry]])
         count = 0
-        for entry in range(offsets[row], offsets[row + 1]):
+        for place, entry in enumerate(entries):
             margin = gains[entry] - prices[producers[entry]]
             if margin >= worst or worst == np.inf:
-                wanted[count] = exposure[entry] + margin / stiffness
-                entries[count] = entry
+                wanted[count], entries[count] = exposure[entry] + margin / stiffness, entry
                 count += 1
-        order = np.argsort(-wanted[:count])
+            else:
+                hopeless[place - count] = entry
+        for place in range(count, len(entries)):
+            entries[place] = hopeless[place - count]
+        _sort_falling(wanted[:count], entries[:count])
 
         pools = 0
         for slot in range(count):
-            sums[pools] = wanted[order[slot]] - (weights[row, slot] if slot < weights.shape[1] else 0.0)
+            sums[pools] = wanted[slot] - (weights[row, slot] if slot < weights.shape[1] else 0.0)
             sizes[pools] = 1
             while pools > 0 and sums[pools - 1] * sizes[pools] < sums[pools] * sizes[pools - 1]:
                 sums[pools - 1] += sums[pools]
@@ -86,9 +92,23 @@ def rebalance(
 
         first = 0
         for pool in range(pools):
-            for place in order[first : first + sizes[pool]]:
-                entry = entries[place]
-                share = max(wanted[place] - sums[pool] / sizes[pool], 0.0)
+            level = sums[pool] / sizes[pool]
+            for slot in range(first, first + sizes[pool]):
+                entry, share = entries[slot], max(wanted[slot] - level, 0.0)
                 prices[producers[entry]] += stiffness * (share - exposure[entry])
                 exposure[entry] = share
             first += sizes[pool]
+
+
+@njit(cache=True, nogil=True)
+def _sort_falling(values: Floats, entries: Ints) -> None:
+    """Sort both by value. The last pass left them nearly in order, which suits insertion."""
+    if len(values) > 256:
+        order = np.argsort(-values)
+        values[:], entries[:] = values[order], entries[order]
+    for place in range(1, len(values)):
+        value, entry, hole = values[place], entries[place], place
+        while hole > 0 and values[hole - 1] < value:
+            values[hole], entries[hole] = values[hole - 1], entries[hole - 1]
+            hole -= 1
+        values[hole], entries[hole] = value, entry
