@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from simulation.core.arrays import Floats
+from simulation.core.arrays import Floats, Ints, kernel
 from simulation.core.block import Block, Platform
 from simulation.policies.ledger import LARGEST_GAIN, Accounts, LedgerPolicy, merit_of
 from simulation.policies.scale import scale_of
@@ -71,8 +71,17 @@ class AmortizedAttention(LedgerPolicy):
 
 def _totals(merit: Floats, block: Block) -> Floats:
     """Each set's summed merit, shaped (consumers, 1), or the scores' spread where it has none."""
-    totals = (merit * block.mask).cumsum(axis=1)[:, -1:]
+    totals = _sums(merit, block.lengths)[:, None]
     return np.where(totals > 0, totals, scale_of(block.platform).spread).astype(merit.dtype)
+
+
+@kernel
+def _sums(values: Floats, lengths: Ints) -> Floats:
+    """Each row's sum, in an order that padding cannot change."""
+    sums = np.empty(len(lengths))
+    for i in range(len(lengths)):
+        sums[i] = values[i, : lengths[i]].sum()
+    return sums
 
 
 class OnlineFrankWolfe(LedgerPolicy):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import exposim
 from simulation.core import candidates
 from simulation.policies.base import Policy
 
@@ -115,3 +116,12 @@ def test_it_can_take_over_in_mid_run(kind, simulate):
     plain, changed = simulate("deterministic"), simulate("deterministic", interventions=change)
     same = plain["rounds"].utility == changed["rounds"].utility
     assert list(same) == [True, True, kind == "deterministic"]
+
+
+def test_rerank_returns_each_list_whole_and_repeats_with_its_seed(kind, world_of):
+    frame = world_of(*random_lists(30))["path"]
+    ranked = exposim.rerank(frame, kind, seed=3)
+    pairs = ["consumer", "producer"]
+    assert sorted(ranked[pairs].values.tolist()) == sorted(frame[pairs].values.tolist())
+    assert list(ranked["rank"]) == [1, 2, 3, 4, 5, 6] * 30
+    pd.testing.assert_frame_equal(ranked, exposim.rerank(frame, kind, seed=3))
