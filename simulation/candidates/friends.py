@@ -6,6 +6,7 @@ from pydantic import Field
 from simulation.candidates.sources import Walk
 from simulation.candidates.walks import adjacency, sample_rows
 from simulation.core.arrays import NOBODY, Ints
+from simulation.core.component import Footprint
 from simulation.core.outcome import Outcome
 from simulation.core.state import State
 from simulation.errors import InputError
@@ -19,6 +20,9 @@ class Friends(Walk):
 
     kind: str = "friends"
     memory: int = Field(20, ge=1, le=1000, description="How many of each friend's latest likes count.")
+
+    def footprint(self, rounds: int) -> Footprint:
+        return Footprint(per_consumer=4 * self.memory + 8)
 
     def setup(self, state: State) -> None:
         if state.world.friends is None and not state.world.same_nodes:

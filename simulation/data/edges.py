@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simulation.data.ids import Codes, Ids, pair_keys
+from simulation.data.ids import Codes, Ids, pair_keys, unite
 from simulation.data.reading import Source, read_table
 from simulation.data.roles import CONSUMERS, ITEMS, Columns, Layout, plain
 from simulation.data.table import Table
@@ -64,7 +64,10 @@ def read_edge_list(source: Source, columns: Columns | None, key: str) -> Edges:
     weights = table.numbers("weight") if "weight" in table.roles else None
     if konect and konect[2] == "dynamic" and weights is not None:
         # Each row adds or removes its edge, which stands if it was added more often.
-        edge = np.unique(pair_keys(sources, targets), return_inverse=True)[1]
+        source_codes, target_codes = unite(source_ids, target_ids)[1]
+        ends = np.array([source_codes[sources], target_codes[targets]])
+        keys = pair_keys(*(np.sort(ends, axis=0) if konect[1] == "sym" else ends))
+        edge = np.unique(keys, return_inverse=True)[1]
         weights = np.bincount(edge, weights).astype(np.float64)[edge]
 
     undirected: bool | NDArray[np.bool_]

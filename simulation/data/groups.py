@@ -71,8 +71,8 @@ def value_of_each(
     of_each[codes[stated][::-1]] = values[stated][::-1]
     if (differs := stated & (of_each[codes] != values)).any():
         row = differs.argmax()
-        in_lists = "score" in table.roles  # where the column may be about the consumer
-        other = f", or ignore the column with {table.key} = {{ {role} = 0 }}" if in_lists else ""
+        # In a wider table the column may be about something else, such as the consumer.
+        other = f", or ignore the column with {table.key} = {{ {role} = 0 }}" if len(table.roles) > 2 else ""
         raise table.error(
             row,
             f"'{ids[codes[row]]}' has the {role} '{names[values[row]]}' here and "

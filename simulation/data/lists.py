@@ -100,8 +100,8 @@ def read_lists(
 
 def _complete_roles(table: Table, columns: Columns) -> bool:
     """Finds the score where no name gave it. True if only its place says that it is one."""
-    if table.header is None and not columns and table.width == 6 and table.is_constant(1):
-        table.roles = {"consumer": 0, "producer": 2, "score": 4}
+    if table.header is None and "producer" not in columns and table.width == 6 and table.is_constant(1):
+        table.roles = {"score": 4} | table.roles | {"producer": 2}
         table.details["format"] = "TREC run"
     if "score" in table.roles:
         return False

@@ -1,6 +1,6 @@
 """An interaction log: who consumed what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simulation.data.graphs import is_table, read_graph
-from simulation.data.groups import no_match, value_of_each
+from simulation.data.groups import Groups, make_groups, no_match, value_of_each
 from simulation.data.ids import Codes, Ids, distinct_pairs, locate, look_alikes
 from simulation.data.reading import Source, read_table
 from simulation.data.roles import CONSUMERS, ITEMS, PRODUCERS, Columns, Layout
@@ -21,6 +21,7 @@ _LOG = Layout(
         "producer": f"{ITEMS} {PRODUCERS}",
         "score": "score rating stars overall bookrating",
         "weight": "weight count plays playcount click clicks clicked isclick label liked like",
+        "group": "group producergroup itemgroup",
     }
 )
 _ASIN, _AMAZON_REVIEWER = r"(B[0-9A-Z]{9}|[0-9]{9}[0-9X])$", r"A[0-9A-Z]{9,}$"
@@ -38,6 +39,7 @@ class Log:
     consumers: Codes
     producers: Codes
     notes: dict[str, Any]
+    groups: Groups | None = None
 
 
 def read_log(
@@ -56,6 +58,7 @@ def read_log(
     and producer stay in either case. `items` maps items to their producers; without it, each item is one.
     """
     notes: dict[str, Any]
+    table = None
     if not is_table(source):
         if min_score is not None:
             raise InputError(
@@ -72,8 +75,8 @@ def read_log(
     else:
         table = read_table(source, _LOG, columns)
         counts, skipped = _rows_that_count(table, bool(columns), min_score)
-        (consumer_ids, consumers), (producer_ids, producers) = table.pair("consumer", "producer")
-        consumers, producers = distinct_pairs(consumers[counts], producers[counts])
+        (consumer_ids, consumers), (producer_ids, of_rows) = table.pair("consumer", "producer")
+        consumers, producers = distinct_pairs(consumers[counts], of_rows[counts])
         notes = table.notes() | skipped | {"duplicates": int(counts.sum()) - len(consumers)}
     if items is not None:
         producer_ids, owners, notes["items"] = _read_owners(items, item_columns, producer_ids)
@@ -87,7 +90,13 @@ def read_log(
             "No interaction is left in the log. Lower min_score, min_per_consumer or min_per_producer, "
             "and check that the weights are above 0."
         )
-    return log
+    if table is None or "group" not in table.roles:
+        return log
+    of_rows = of_rows if items is None else owners[of_rows]
+    names, codes = value_of_each(table, "group", producer_ids, of_rows, may_be_empty=True)
+    return replace(
+        log, groups=make_groups(names, codes[locate(log.producer_ids, producer_ids)], table.name, {})
+    )
 
 
 def _rows_that_count(
@@ -100,7 +109,7 @@ def _rows_that_count(
                 f"it has {table.width} columns and no header. Say which is which, as in {_LOG.example()}."
             )
         if table.mostly(0, _ASIN) and table.mostly(1, _AMAZON_REVIEWER):
-            table.roles = {"consumer": 1, "producer": 0}  # Amazon's ratings of 2018 put the item first
+            table.roles |= {"consumer": 1, "producer": 0}  # Amazon's ratings of 2018 put the item first
         if not np.isnan(table.numbers_or_nan(2)).all():
             table.roles["score"] = 2
     counts, skipped = np.ones(table.rows, np.bool_), {}

@@ -45,7 +45,7 @@ def read_table(source: Source, layout: Layout, columns: Columns | None = None) -
     if layout.ids_recur and columns.keys().isdisjoint(layout.pair):
         if bare_text:
             _refuse_a_possible_header(table, layout)
-        if table.header is None and table.width > 2 and not table.comments:
+        if table.header is None and table.width > 2 and table.details.get("separator") != "white space":
             _refuse_row_numbers(table, layout)
     return table
 

@@ -95,7 +95,7 @@ class Table:
             )
             remedy = "Write it like 1234.5 or -0.25, or remove the row."
             if not finite.any():
-                remedy = f"Give numbers, or give {self.key}.{role} another column (0 for none)."
+                remedy = f"Give numbers. If the column is something else, add {self.key} = {{ {role} = 0 }}."
             raise self.error(row, f"the {role} {problem}. {remedy}")
         return values
 

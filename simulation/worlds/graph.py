@@ -50,14 +50,14 @@ class GraphWorld(DataWorld):
     offset: float = Field(-2.0, ge=-100, le=100, description="Log-odds of a click on an unrelated producer.")
 
     @property
-    def producers_follow(self) -> bool:
-        return not (self._says_two_sided if self.two_sided is None else self.two_sided)
+    def default_sources(self) -> list[str]:
+        return ["followed", "co_follow" if self._has_two_sides else "two_hop"]
 
     @cached_property
-    def _says_two_sided(self) -> bool:
+    def _has_two_sides(self) -> bool:
         from simulation.data.graphs import says_two_sided
 
-        return says_two_sided(self.path, self.columns)
+        return says_two_sided(self.path, self.columns) if self.two_sided is None else self.two_sided
 
     def build(self, draws: Draws) -> World:
         from simulation.data.graphs import read_graph

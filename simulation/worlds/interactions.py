@@ -46,8 +46,8 @@ class Interactions(DataWorld):
     )
 
     @property
-    def producers_follow(self) -> bool:
-        return False
+    def default_sources(self) -> list[str]:
+        return ["followed", "co_follow"] if self.social is None else ["followed", "friends", "co_follow"]
 
     def build(self, draws: Draws) -> World:
         from threadpoolctl import threadpool_limits
@@ -63,7 +63,7 @@ class Interactions(DataWorld):
             min_per_consumer=self.min_per_consumer,
             min_per_producer=self.min_per_producer,
         )
-        groups = self.read_groups(log.producer_ids)
+        groups = self.read_groups(log.producer_ids) or log.groups
         friends, social_notes = self._read_friends(log.consumer_ids)
         consumers, producers = len(log.consumer_ids), len(log.producer_ids)
         follows = Ragged.from_pairs(log.consumers, log.producers, consumers)

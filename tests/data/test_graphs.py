@@ -102,6 +102,7 @@ def test_matrix_market_counts_from_one_and_says_its_symmetry(tmp_path, write, fo
         ("% sym unweighted\n1 2\n", {"undirected": False}, {"12"}),
         ("% asym signed\n1 2 -1\n2 3 +1\n", {}, {"23"}),
         ("% asym dynamic\n1 2 +1 10\n2 3 +1 11\n1 2 -1 12\n", {}, {"23"}),
+        ("% sym dynamic\n1 2 +1 10\n2 3 +1 11\n2 1 -1 12\n", {}, {"23", "32"}),
         ("% bip unweighted\n1 1\n1 2\n", {}, {"11", "12"}),
         ("user_id,item_id\n1,1\n1,2\n", {}, {"11", "12"}),
         ("userID\tartistID\n1\t1\n1\t2\n", {}, {"11", "12"}),

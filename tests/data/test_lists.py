@@ -86,6 +86,7 @@ def test_a_trec_run_takes_its_truth_from_qrels(write):
     lists = read_lists(run, qrels=write("q1 0 d1 2\nq1 0 d2 1\nq2 0 d3 -1\nq2 0 d9 1\nq9 0 d1 1\n"))
     assert entries(lists) == {("q1", "d1"): 2.5, ("q1", "d2"): 1.5, ("q2", "d1"): -3, ("q2", "d3"): -4}
     assert list(entries(lists, "relevance").values()) == [1, 0.5, 0, 0]
+    assert entries(read_lists(run, {"score": 4}))[("q2", "d3")] == 2
     assert lists.notes["qrels"]["unjudged"] == 1
     with pytest.raises(InputError, match="none of its ids"):
         read_lists(run, qrels=write("1 0 d1 1\n"))
@@ -163,7 +164,7 @@ def test_amazons_reviewers_are_the_consumers_in_each_release(text, name, write):
 
 def test_a_column_that_only_sounds_like_a_role_can_be_ignored(write):
     table = write("user,gender,item,score,label\na,f,x,0.5,Jaws\nb,m,x,0.25,Jaws\n")
-    with pytest.raises(InputError, match=r"columns.relevance another column \(0 for none\)"):
+    with pytest.raises(InputError, match="relevance = 0"):
         read_lists(table)
     with pytest.raises(InputError, match="group = 0"):
         read_lists(table, {"relevance": 0})

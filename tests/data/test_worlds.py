@@ -184,3 +184,19 @@ def test_replicates_share_one_fit_and_later_ones_do_not_repeat_it():
         assert svd.called
     assert first.notes == second.notes == third.notes != other.notes
     assert (first.tastes == third.tastes).all()
+
+
+def test_a_logs_group_column_survives_the_item_map_and_the_filter(write, build):
+    log = write("user,item,group\na,1,old\na,2,new\nb,3,new\nb,4,mid\na,4,mid\n", "log.csv")
+    items = write("item,artist\n1,P\n2,R\n3,R\n4,Q\n")
+    world = build("interactions", log, items=items, min_per_producer=2)
+    groups = [world.group_names[code] for code in world.groups]
+    assert dict(zip(world.producer_ids, groups, strict=True)) == {"Q": "mid", "R": "new"}
+
+
+def test_a_social_graph_brings_candidates_without_being_asked(write):
+    world = {"kind": "interactions", "path": write("user,item\na,w\nb,x\n", "log.csv")}
+    settings = {"rounds": 1, "candidates": {"backfill": "none"}}
+    for social, expected in [(None, 1), (write("from,to\na,b\n"), 2)]:
+        producers = producers_table(Scenario.parse({"world": world | {"social": social}, **settings}))
+        assert producers["candidacies"].to_dict() == {"w": 1, "x": expected}
