@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from pydantic import Field
 
 from simulation.attention.base import MOST_SLOTS
 from simulation.core.arrays import Ragged
 from simulation.core.settings import Settings
 from simulation.core.world import FixedLists, World
-from simulation.data.files import extension
 from simulation.data.lists import Lists, read_lists
 from simulation.engine.rerank import SEEN_BY_DEFAULT, Ranking, rank_lists
 from simulation.errors import InputError
@@ -46,14 +46,23 @@ def rerank(
     `frame` is a table or a file of consumer, producer and score, and optionally group and relevance.
     `policy` is a kind, a dict with `kind` and the policy's keys, or a `Policy`. With `slate`, only that
     many of each list are returned, and all count as seen. Without it, whole lists are returned and the top
-    10 count as seen. `attrs["before"]` (sorted by score) and `attrs["after"]` hold inequality and utility.
+    10 count as seen. `attrs["before"]` (sorted by score) and `attrs["after"]` hold inequality and utility,
+    `attrs["groups"]` the groups' shares, and `attrs["policy"]` figures such as the alpha that was used.
     """
     options = _Options.parse({"policy": policy, "slate": slate, "seed": seed})
-    source = frame if isinstance(frame, pd.DataFrame) else Path(frame)
+    source: pd.DataFrame | Path
+    if isinstance(frame, pd.DataFrame):
+        ids = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        source = frame.reset_index(ids) if ids else frame
+    elif isinstance(frame, str | PathLike):
+        source = Path(frame)
+    else:
+        raise InputError(f"rerank() was given a {type(frame).__name__}. Give a pandas DataFrame or a path.")
     lists = read_lists(source, dict(columns or {}))
     world = World(
         consumers=len(lists.consumer_ids),
         producers=len(lists.producer_ids),
+        consumer_ids=lists.consumer_ids,
         lists=FixedLists(Ragged(lists.offsets, lists.producers), lists.scores, lists.relevance),
         **grouped(lists.groups, {}),
     )
@@ -63,7 +72,8 @@ def rerank(
     ranked.attrs = {
         "before": before.metrics,
         "after": after.metrics,
-        "group_shares": {"before": before.group_shares, "after": after.group_shares},
+        "policy": after.figures,
+        "groups": {"before": before.groups, "after": after.groups},
         "read": lists.notes,
     }
     return ranked
@@ -75,8 +85,8 @@ def _as_table(ranking: Ranking, lists: Lists, source: pd.DataFrame | Path) -> pd
     order = np.argsort(first_rows[ranking.consumers], kind="stable")
     consumers = ranking.consumers[order]
     entries = lists.offsets[consumers] + ranking.positions[order]
-    if isinstance(source, Path) and extension(source) == ".parquet":
-        source = pd.read_parquet(source)
+    if isinstance(source, Path) and source.suffix.lower() == ".parquet":
+        source = pq.read_table(source).to_pandas(ignore_metadata=True)
     ids: dict[str, Any]
     if isinstance(source, pd.DataFrame):
         rows = lists.rows[entries]
@@ -93,7 +103,7 @@ def _as_table(ranking: Ranking, lists: Lists, source: pd.DataFrame | Path) -> pd
 
 def check_output(path: Path) -> None:
     """Refuse a place that a ranking cannot be written to."""
-    if extension(path) not in (*_SEPARATORS, ".parquet") or path.is_dir():
+    if path.suffix.lower() not in (*_SEPARATORS, ".parquet") or path.is_dir():
         raise InputError(f"--out {path}: name a file that ends in .csv, .tsv or .parquet.")
 
 
@@ -102,10 +112,10 @@ def write_ranking(ranked: pd.DataFrame, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as folder:
         written = Path(folder, path.name)
-        if extension(path) == ".parquet":
+        if path.suffix.lower() == ".parquet":
             ranked.to_parquet(written, index=False)
         else:
-            ranked.to_csv(written, sep=_SEPARATORS[extension(path)], index=False)
+            ranked.to_csv(written, sep=_SEPARATORS[path.suffix.lower()], index=False)
         if not path.exists():
             written.replace(path)
         elif not filecmp.cmp(written, path, shallow=False):

@@ -107,12 +107,25 @@ def show_reranking(ranked: "pd.DataFrame", policy: str, slate: int | None, path:
 
     before, after = ranked.attrs["before"], ranked.attrs["after"]
     rows = [[heading(name), number(name, before[name]), number(name, after[name])] for name in before]
-    for group in ranked.attrs["group_shares"]["before"]:
-        shares = (ranked.attrs["group_shares"][when][group] for when in ("before", "after"))
-        rows.append([f"Exposure of {group}", *(f"{share:.1%}" for share in shares)])
     _print_table(
         [f"Top {slate or SEEN_BY_DEFAULT} of each list", "Before (by score)", f"After ({policy})"], rows
     )
+    if len((groups := ranked.attrs["groups"])["after"]) > 1:
+        shares = {
+            name: [
+                now["producer_share"],
+                now["relevance_share"],
+                groups["before"][name]["exposure_share"],
+                now["exposure_share"],
+            ]
+            for name, now in groups["after"].items()
+        }
+        _print_table(
+            ["Share of group", "Producers", "Relevance", "Exposure before", "Exposure after"],
+            [[name, *(number("group_share", share) for share in shares[name])] for name in shares],
+        )
+    if figures := ranked.attrs["policy"]:
+        out.print(f"{policy}: " + ", ".join(f"{name} = {value:.4g}" for name, value in figures.items()))
     if duplicates := ranked.attrs["read"].get("duplicates"):
         out.print(f"{duplicates:,} rows repeated another exactly, and were merged.")
     out.print(f"Wrote {len(ranked):,} rows to {path}", soft_wrap=True)

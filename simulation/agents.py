@@ -1,12 +1,13 @@
 """Consumers and producers: Mesa agents that are views of a row of the model's columns."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, ClassVar
 
 import mesa
 import numpy as np
 
-from simulation.core.arrays import Ints
+from simulation.core.arrays import NOBODY, Ints
 from simulation.core.table import Table
 from simulation.errors import InputError, suggest
 
@@ -23,8 +24,6 @@ class RowAgent(mesa.Agent):  # type: ignore[misc]
     def __init__(self, model: Any, row: int) -> None:
         object.__setattr__(self, "row", row)
         super().__init__(model)
-        # Identity is the row, whenever the agent happens to be made.
-        self.unique_id = 2 * row + (2 if self.side == "producers" else 1)
 
     @property
     def _table(self) -> Table:
@@ -39,7 +38,12 @@ class RowAgent(mesa.Agent):  # type: ignore[misc]
         if name.startswith("_") or "model" not in vars(self) or name not in self._table:
             raise AttributeError(f"{type(self).__name__} has no attribute '{name}'")
         value = self._table[name][self.row]
-        return value if value.ndim else value.item()
+        if not value.ndim:
+            return value.item()
+        # A view would change under whoever keeps it, and a write to a plain copy would be lost.
+        value = value.copy()
+        value.flags.writeable = False
+        return value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _KEPT_BY_THE_MODEL:
@@ -57,7 +61,7 @@ class RowAgent(mesa.Agent):  # type: ignore[misc]
 
     def remove(self) -> None:
         """Leave the world for good: at once between rounds, and otherwise when the round ends."""
-        self.model.engine.defer(lambda: getattr(self.model.state, f"remove_{self.side}")(self._rows))
+        self.model.engine.defer(partial(getattr(self.model.state, f"remove_{self.side}"), self._rows))
 
 
 class Producer(RowAgent):
@@ -97,7 +101,8 @@ class Producer(RowAgent):
 class Consumer(RowAgent):
     """Someone who browses. Attributes include `taste`, `online` and, under a cascade, `patience`.
 
-    A subclass's own `step()` is called for each request, in place of the batch code.
+    A subclass that overrides `step`, `candidates`, `slate` or `browse` is stepped for each request, in place
+    of the batch code.
     """
 
     side = "consumers"
@@ -119,10 +124,11 @@ class Consumer(RowAgent):
         """The candidates that the policy serves, best first. Between rounds, this starts the next one."""
         served = self.model.engine.open_round()
         request = served.request_of(self.row)
-        return [] if request is None else self._producers(served.slate(request))
+        among = _rows_of(self.candidates()).tolist()
+        return [] if request is None else self._producers(served.slate(request, among))
 
     def browse(self, slate: Iterable[Producer]) -> list[Producer]:
-        """Go through these candidates with the model's attention, and return the ones examined.
+        """Go through these candidates with the model's attention, once a round, and return the ones examined.
 
         Between rounds, this starts the next one, and the model's `step()` finishes it.
         """
@@ -130,7 +136,7 @@ class Consumer(RowAgent):
         request = served.request_of(self.row)
         if request is None:
             return []
-        return self._producers(served.visit(request, [producer.row for producer in slate]).producers)
+        return self._producers(served.visit(request, _rows_of(slate).tolist()).producers)
 
     def following(self) -> list[Producer]:
         """The producers that this consumer follows, oldest follow first."""
@@ -138,12 +144,22 @@ class Consumer(RowAgent):
 
     def follow(self, producer: Producer) -> None:
         """Follow a producer: at once between rounds, and otherwise when the round ends."""
-        self.model.engine.defer(lambda: self.model.state.follow(self._rows, producer._rows))
+        self.model.engine.defer(partial(self.model.state.follow, self._rows, _rows_of([producer])))
 
     def unfollow(self, producer: Producer) -> None:
         """Stop following a producer: at once between rounds, and otherwise when the round ends."""
-        self.model.engine.defer(lambda: self.model.state.unfollow(self._rows, producer._rows))
+        self.model.engine.defer(partial(self.model.state.unfollow, self._rows, _rows_of([producer])))
 
     def _producers(self, rows: Ints) -> list[Producer]:
         producers: list[Producer] = self.model.agents_at("producers", rows)
         return producers
+
+
+def _rows_of(producers: Iterable[RowAgent]) -> Ints:
+    """Rows among the producers. In a graph world, a consumer stands for the same node as a producer."""
+    rows = [
+        agent.row if isinstance(agent, Producer) else getattr(agent, "twin", NOBODY) for agent in producers
+    ]
+    if NOBODY in rows:
+        raise InputError("Only a producer can be followed or browsed. Give a Producer agent.")
+    return np.array(rows, np.int32)

@@ -1,5 +1,7 @@
 """The simulator as a Mesa model."""
 
+import math
+from collections import defaultdict
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +14,7 @@ from simulation.core.arrays import Ints
 from simulation.core.world import ids_as_text
 from simulation.engine.network import to_networkx
 from simulation.engine.run import Run
+from simulation.errors import InputError
 from simulation.loading import load_scenario
 from simulation.scenario import Scenario
 
@@ -19,12 +22,15 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
+_OURS: dict[str, type[RowAgent]] = {"consumers": Consumer, "producers": Producer}
+
 
 class FeedModel(mesa.Model):  # type: ignore[misc]
     """A two-stage recommender, in which one step is one request from every active consumer.
 
     Agents are made when they are first asked for. If `consumer_class` or `producer_class` has its own
     `step()`, those agents are stepped each round. A `[sweep]` is ignored: this is a single run.
+    `rng`, as Mesa's batch tools pass it, replaces the scenario's seed.
     """
 
     def __init__(
@@ -35,8 +41,11 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
         producer_class: type[Producer] = Producer,
         replicate: int = 0,
         threads: int | None = None,
+        rng: int | None = None,
     ) -> None:
         scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+        if rng is not None:
+            scenario = scenario.with_overrides({"seed": rng})
         self.engine = Run(scenario, replicate=replicate, threads=threads)
         self.state = self.engine.state
         super().__init__(rng=self.state.draws.stream("mesa").key)
@@ -44,6 +53,14 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
         self._made: dict[str, dict[int, RowAgent]] = {"consumers": {}, "producers": {}}
         self._ids: dict[str, list[str]] = {"consumers": [], "producers": []}
         self._in_step_with: tuple[int, ...] | None = None
+        self._others = 0
+        for side, ours in _OURS.items():
+            for name in getattr(self.state, side):
+                if getattr(self._classes[side], name, None) is not getattr(ours, name, None):
+                    raise InputError(
+                        f"{self._classes[side].__name__}.{name} hides the model's column of that name. "
+                        f"Set self.{name} in __init__, after super().__init__(model, row), or rename it."
+                    )
 
     @property
     def config(self) -> Scenario:
@@ -57,12 +74,16 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The last round's row of the `rounds` table."""
-        return self.engine.recorder.latest
+        """The last round's row of the `rounds` table. Before the first round, every metric is NaN."""
+        return self.engine.recorder.latest or defaultdict(lambda: math.nan, round=0)
 
     def step(self) -> None:
         """Serve every active consumer one slate, then let the world react."""
-        consumers_step = self._classes["consumers"].step is not Consumer.step
+        self._register_subclasses()
+        consumers_step = any(
+            getattr(self._classes["consumers"], method) is not getattr(Consumer, method)
+            for method in ("step", "candidates", "slate", "browse")
+        )
         producers_step = self._classes["producers"].step is not Producer.step
         self.engine.step(
             self._step_consumers if consumers_step else None, self._step_producers if producers_step else None
@@ -90,7 +111,9 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
 
     def load_checkpoint(self, folder: str | PathLike[str]) -> None:
         """Go on from a checkpoint of the same scenario, in place of starting."""
+        self._register_subclasses()
         self.engine.restore(Path(folder))
+        self.steps = self.round
         self.running = self.engine.ended is None
 
     @property
@@ -127,6 +150,21 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
             self._ids[agent.side] = ids_as_text(given, len(getattr(self.state, agent.side)))
         return self._ids[agent.side][agent.row]
 
+    def register_agent(self, agent: mesa.Agent) -> None:
+        """Ids go by row, whenever an agent happens to be made. Agents of other classes count down from -1."""
+        super().register_agent(agent)
+        if isinstance(agent, RowAgent):
+            agent.unique_id = 2 * agent.row + (2 if agent.side == "producers" else 1)
+        else:
+            agent.unique_id = self._others = self._others - 1
+        # Mesa 3.3 keeps a counter per model for good, and with it the model.
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
+    def _register_subclasses(self) -> None:
+        """A subclass's `__init__` may write to the run, so it cannot wait until someone looks."""
+        if self._classes != _OURS:
+            self._register()
+
     def _register(self) -> None:
         """Make agents for new rows, and take those who have left off Mesa's register."""
         tables = {side: getattr(self.state, side) for side in self._made}
@@ -141,5 +179,3 @@ class FeedModel(mesa.Model):  # type: ignore[misc]
             for row in np.flatnonzero(~table["active"]).tolist():
                 if made[row] in super().agents:
                     self.deregister_agent(made[row])
-        # Mesa 3.3 keeps a counter per model for good, and with it the model.
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)

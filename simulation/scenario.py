@@ -1,6 +1,7 @@
 """A scenario: every setting of a run, or of a sweep of runs."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -103,12 +104,12 @@ class Scenario(Settings):
         """The settings from each intervention's round on, in order of round."""
         return self._phases
 
-    @property
+    @cached_property
     def generator(self) -> Generator:
         """`candidates`, with default sources that suit the world."""
-        if self.world.producers_follow or "sources" in self.candidates.model_fields_set:
+        if "sources" in self.candidates.model_fields_set:
             return self.candidates
-        return Generator.parse({**dict(self.candidates), "sources": ["followed", "co_follow"]})
+        return Generator.parse({**dict(self.candidates), "sources": self.world.default_sources})
 
     def with_overrides(self, overrides: Mapping[str, Any], place: str = "") -> Self:
         """A checked copy in which these dotted keys have new values. Errors name `place`."""

@@ -13,6 +13,7 @@ from simulation.core.outcome import Slates
 from simulation.core.settings import Probability, key_error
 from simulation.core.state import State
 from simulation.core.table import Fill
+from simulation.errors import InputError
 
 
 class Cascade(Attention):
@@ -53,17 +54,20 @@ class Cascade(Attention):
         ]
         for name, mean, spread, draw in traits:
             fill: Fill = partial(draw, state.draws.stream(name), mean, spread) if spread > 1e-6 else mean
-            state.consumers.declare(name, fill, np.int32 if name == "budget" else np.float64, reset=True)
+            # An intervention that leaves a trait alone keeps what was written through the agents.
+            changed = list(state.values.get(f"cascade {name}", ())) != [mean, spread]
+            state.values[f"cascade {name}"] = np.array([mean, spread])
+            state.consumers.declare(name, fill, np.int32 if name == "budget" else np.float64, reset=changed)
 
     def reach(self, state: State, consumers: Ints) -> Ints:
         luck = state.stream("cascade").uniform(consumers)
         with np.errstate(divide="ignore"):
-            further = np.abs(np.log(luck) / np.log(state.consumers["patience"][consumers]))
+            further = np.abs(np.log(luck) / np.log(_chances(state, "patience", consumers)))
         reach: Ints = np.minimum(further + 1, state.consumers["budget"][consumers]).astype(np.int32)
         return reach
 
     def examine(self, state: State, slates: Slates) -> Bools:
-        satisfaction = state.consumers["satisfaction"][slates.consumers]
+        satisfaction = _chances(state, "satisfaction", slates.consumers)
         if not satisfaction.any():
             return slates.filled
         luck = state.stream("satisfied").uniform(slates.consumers, slates.producers)
@@ -77,6 +81,13 @@ class Cascade(Attention):
         )
         above = np.arange(slots, dtype=float)
         return None if satisfaction.any() else patience**above * (above < budget)
+
+
+def _chances(state: State, name: str, consumers: Ints) -> Floats:
+    chances: Floats = state.consumers[name].take(consumers)
+    if not (chances.min() >= 0 and chances.max() <= 1):
+        raise InputError(f"A consumer's {name} was set outside [0, 1]. It is a probability.")
+    return chances
 
 
 def _beta(stream: Stream, mean: float, spread: float, rows: Ints) -> Array:

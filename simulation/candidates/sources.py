@@ -49,7 +49,7 @@ class TwoHop(Walk):
         if not state.world.same_nodes and state.world.producer_follows is None:
             raise InputError(
                 "candidates.sources: two_hop walks from producer to producer, but in this world producers "
-                "follow nobody. Use co_follow instead."
+                'follow nobody. List the sources yourself, as in sources = ["followed", "co_follow"].'
             )
 
     def graphs(self, state: State) -> list[tuple[Ints, Ints, Ints]]:

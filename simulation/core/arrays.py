@@ -6,7 +6,9 @@ from typing import Any, Self, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from simulation.errors import InputError
 
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
@@ -25,6 +27,17 @@ def kernel(function: _Function) -> _Function:
     Numba's cache misses changes in other files, so kernels that call each other share a file.
     """
     return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def as_rows(rows: ArrayLike) -> Ints:
+    """Row numbers as the kernels take them."""
+    given = np.asarray(rows)
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+        raise InputError(
+            f"Expected a flat array of row numbers, but got {given.dtype} shaped {given.shape}. "
+            "Turn a mask into rows with np.flatnonzero(mask)."
+        )
+    return np.ascontiguousarray(given, np.int32)
 
 
 def offsets_of(lengths: Ints) -> Ints:

@@ -14,6 +14,7 @@ from simulation.core.table import Fill
 from simulation.errors import InputError
 
 _HIDDEN = frozenset({"topic", "quality", "merit"})
+_COUNTED = frozenset({"candidacies", "impressions", "clicks", "followers", "follows_gained"})
 
 
 class Platform:
@@ -52,7 +53,9 @@ class Platform:
         return self._state.stream(name)
 
     def __getitem__(self, name: str) -> Array:
-        return self._state.producers[self._visible(name)]
+        column = self._state.producers[self._visible(name)]
+        column.flags.writeable = name not in _COUNTED
+        return column
 
     def __setitem__(self, name: str, values: Any) -> None:
         self[name][...] = values

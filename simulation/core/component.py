@@ -97,6 +97,22 @@ class Component(Settings):
             raise key_error("kind", str(error)) from None
         return chosen.model_validate({**data, "kind": kind}, context=info.context)
 
+    def dump(self, defaults: bool = True) -> dict[str, Any]:
+        if ":" in self.kind and Component._defined.get(self.kind, type(self)) is not type(self):
+            raise InputError(
+                f"{self.kind}: a newer class has the same name. Make the component again from that one or, "
+                "if you mean two components, give the classes two names or one class a field."
+            )
+        return super().dump(defaults)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self.__private_attributes__:
+            raise InputError(
+                f"{self.kind} cannot set self.{name}: a component is shared by runs and threads. Keep what "
+                "changes in a column made with declare(), or in the `values` of the state or the platform."
+            )
+        super().__setattr__(name, value)
+
     @property
     def label(self) -> str:
         """Its name in streams and columns, which holds no path."""

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from simulation.core.arrays import Array, Floats, Ints, kernel
+from simulation.core.arrays import Array, Floats, Ints, as_rows, kernel
 from simulation.core.maths import gumbel_from, uniform_from
 
 
@@ -24,13 +24,14 @@ class Stream:
         """Uniform 32-bit integers."""
         if keys is None:
             return self.bits(rows, 1)[:, 0]
+        rows = as_rows(rows)
         if not isinstance(keys, np.ndarray):
             table = np.arange(keys, dtype=np.int32)[None, :]
         elif keys.ndim == 1:
             return self.bits(rows, keys[:, None])[:, 0]
         else:
             table = np.ascontiguousarray(keys, np.int32)
-        return _hash(np.uint64(self.key), np.ascontiguousarray(rows, np.int32), table)
+        return _hash(np.uint64(self.key), rows, table)
 
     def uniform(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Uniform float32 values, strictly between 0 and 1."""
@@ -59,10 +60,12 @@ class Draws:
 
     seed: int
     replicate: int = 0
+    salt: int = 0
+    """Tells apart sets of consumers who would otherwise have the same rows and so the same luck."""
 
     def stream(self, name: str, round: int = 0) -> Stream:
         """The stream of that name in a round. Round 0 is for draws that last the whole run."""
-        text = f"{self.seed}/{self.replicate}/{round}/{name}"
+        text = f"{self.seed + (self.salt << 64)}/{self.replicate}/{round}/{name}"
         return Stream(int.from_bytes(blake2b(text.encode(), digest_size=8).digest()))
 
 

@@ -68,12 +68,18 @@ class Settings(BaseModel):
         Paths stay `Path`s, and objects given from Python (a graph, a DataFrame) stay themselves.
         """
         given = self.model_fields_set | {"kind"}
-        return {key: plain(value, defaults) for key, value in self if defaults or key in given}
+        return {
+            key: plain(value, defaults) for key, value in self._keys_and_values() if defaults or key in given
+        }
+
+    def _keys_and_values(self) -> list[tuple[str, Any]]:
+        """Iterating over a model would also give its cached properties."""
+        return [(key, getattr(self, key)) for key in type(self).model_fields]
 
     def walk(self) -> Iterator["Settings"]:
         """These settings and all that are nested in them."""
         yield self
-        for _, value in self:
+        for _, value in self._keys_and_values():
             for item in value if isinstance(value, tuple | list) else [value]:
                 if isinstance(item, Settings):
                     yield from item.walk()

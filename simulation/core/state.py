@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simulation.core.arrays import NOBODY, Array, Bools, Ints, Ragged, offsets_of
+from simulation.core.arrays import NOBODY, Array, Bools, Ints, Ragged, as_rows, offsets_of
 from simulation.core.draws import Draws, Stream
 from simulation.core.graph import FollowGraph
 from simulation.core.table import Table
@@ -26,6 +26,9 @@ class State:
 
     def __init__(self, world: World, draws: Draws) -> None:
         self.draws = draws
+        if world.lists and world.consumer_ids is not None:
+            # Lists are often ranked a few at a time, and each lot must meet its own luck.
+            self.draws = replace(draws, salt=zlib.crc32("\n".join(world.consumer_ids).encode()))
         self.round = 0
         """The round in progress, from 1, or else the last one finished."""
         self.upcoming = 1
@@ -38,6 +41,8 @@ class State:
         follows = world.follows or Ragged(offsets_of(np.zeros(world.consumers, int)), np.zeros(0, np.int32))
         self.follows = FollowGraph(follows)
         self._declare(world, follows)
+        self.consumers.reserve()
+        self.producers.reserve()
         self.fingerprint = self._fingerprint(world)
         """A checksum of the world at the start, by which a checkpoint knows its own."""
         # What the columns took over is dropped, so that a large world is not held twice.
@@ -65,6 +70,7 @@ class State:
             producers.declare(name, 0, np.int64)
         np.add.at(producers["followers"], follows.values, 1)
         producers.declare("merit")
+        producers.declare("frequency")
         if world.tastes is not None and world.topics is not None:
             consumers.declare("taste", 0, np.float32, world.tastes.shape[1])[:] = world.tastes
             producers.declare("topic", 0, np.float32, world.topics.shape[1])[:] = world.topics
@@ -96,6 +102,7 @@ class State:
 
     def follow(self, consumers: Ints, producers: Ints) -> Bools:
         """Add follows, and tell which are new. Nobody follows themselves or across a departure."""
+        consumers, producers = as_rows(consumers), as_rows(producers)
         new: Bools = self.consumers["active"][consumers] & self.producers["active"][producers]
         new &= self.consumers["twin"][consumers] != producers
         new[new.copy()] = self.follows.add(consumers[new], producers[new])
@@ -105,6 +112,7 @@ class State:
 
     def unfollow(self, consumers: Ints, producers: Ints) -> None:
         """Remove those of these follows that exist."""
+        consumers, producers = as_rows(consumers), as_rows(producers)
         np.subtract.at(self.producers["followers"], producers[self.follows.remove(consumers, producers)], 1)
 
     def add_consumers(self, count: int, **columns: Any) -> Ints:
@@ -128,7 +136,7 @@ class State:
             self.follows.prune(following, ~self.producers["active"], self.producers["followers"])
 
     def _leave(self, table: Table, rows: Ints) -> bool:
-        rows = rows[table["active"][rows]]
+        rows = as_rows(rows)[table["active"][rows]]
         table["active"][rows] = False
         table["left"][rows] = self.upcoming - 1
         return len(rows) > 0

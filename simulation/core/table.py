@@ -25,6 +25,11 @@ class Table:
         self._size = self._capacity = size
         self._columns: dict[str, Array] = {}
         self._fills: dict[str, Fill] = {}
+        self.reserved: frozenset[str] = frozenset()
+
+    def reserve(self) -> None:
+        """Mark the columns so far as the model's own, which no component can declare."""
+        self.reserved = frozenset(self._columns)
 
     def declare(
         self,
@@ -38,6 +43,10 @@ class Table:
 
         A column of that name and shape keeps its values, unless `reset` is true.
         """
+        if name in self.reserved:
+            raise InputError(
+                f"declare('{name}'): the model keeps a column of that name. Choose another name."
+            )
         shape = (self._capacity,) if width is None else (self._capacity, width)
         self._fills[name] = fill
         if reset or name not in self._columns or self._columns[name].shape != shape:

@@ -3,6 +3,7 @@
 from simulation.core.draws import Draws
 from simulation.core.world import World
 from simulation.engine.memory import require_memory, size_of
+from simulation.errors import InputError
 from simulation.scenario import Scenario
 
 
@@ -10,5 +11,33 @@ def build_world(config: Scenario, replicate: int = 0) -> World:
     """The replicate's world, which depends on the seed and the `[world]` table alone."""
     require_memory(config, config.world.size())
     world = config.world.build(Draws(config.seed, replicate))
+    if fault := _fault(world, config.world.fixed_lists):
+        raise InputError(f"{config.world.kind}: build() returned a world in which {fault}.")
     require_memory(config, size_of(world))
     return world
+
+
+def _fault(world: World, fixed_lists: bool) -> str | None:
+    """What would make the compiled loops, which check no bounds, read the wrong memory."""
+    if (world.lists is not None) != fixed_lists:
+        return "`lists` does not agree with the class's `fixed_lists`. Give both or neither"
+    if world.lists is None:
+        width = () if world.tastes is None else world.tastes.shape[-1:]
+        shapes = [None if vectors is None else vectors.shape for vectors in (world.tastes, world.topics)]
+        if shapes != [(world.consumers, *width), (world.producers, *width)]:
+            return "`tastes` and `topics` are not shaped (consumers, d) and (producers, d)"
+    elif len(world.lists.scores) != len(world.lists.producers.values):
+        return "`lists` does not have one score per candidate"
+    for name, lists, rows, values in (
+        ("lists", world.lists and world.lists.producers, world.consumers, world.producers),
+        ("follows", world.follows, world.consumers, world.producers),
+        ("producer_follows", world.producer_follows, world.producers, world.producers),
+        ("friends", world.friends, world.consumers, world.consumers),
+    ):
+        if lists is not None and not (
+            len(lists) == rows
+            and lists.offsets[-1] == len(lists.values)
+            and 0 <= lists.values.min(initial=0) <= lists.values.max(initial=0) < values
+        ):
+            return f"`{name}` is not {rows} lists of rows from 0 to {values - 1}"
+    return None

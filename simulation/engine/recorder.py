@@ -16,6 +16,7 @@ from simulation.engine.population import Newcomers, Population
 from simulation.engine.round import Round
 from simulation.engine.sampled import Sampled
 from simulation.engine.spool import Spool
+from simulation.errors import InputError
 from simulation.scenario import Scenario
 
 OBSERVERS: list[type[Observer]] = [
@@ -52,7 +53,7 @@ class Recorder:
         """Look at a round before the world reacts to it."""
         self._inspected: dict[str, float] = {}
         for observer in self.observers:
-            self._inspected |= observer.inspect(served, outcome)
+            self._inspected = _with(self._inspected, observer.inspect(served, outcome))
             for name, columns in observer.stream(served, outcome).items():
                 self.spool.add(name, _table(columns))
 
@@ -61,7 +62,7 @@ class Recorder:
         row: dict[str, float] = {"round": self.state.round}
         for observer in self.observers:
             row |= observer.measure(served, outcome)
-        self.latest = row | self._inspected
+        self.latest = _with(row, self._inspected)
         self._rows.append(self.latest)
         if len(self._rows) == _ROWS_PER_PART:
             self.pack()
@@ -89,6 +90,12 @@ class Recorder:
                 "rounds", pa.table({name: [row.get(name) for row in self._rows] for name in names})
             )
             self._rows = []
+
+
+def _with(row: dict[str, float], more: dict[str, float]) -> dict[str, float]:
+    for name in row.keys() & more.keys():
+        raise InputError(f"The policy's measure() gives '{name}', which `rounds` has already. Rename it.")
+    return row | more
 
 
 def _table(columns: Columns) -> pa.Table:

@@ -11,7 +11,9 @@ from simulation.core.draws import Draws
 from simulation.core.state import State
 from simulation.core.threads import Threads
 from simulation.core.world import World
+from simulation.engine.exposure import Groups
 from simulation.engine.round import Round
+from simulation.engine.sampled import Sampled
 from simulation.engine.setup import set_up
 from simulation.metrics.inequality import Distribution, gini_noise_floor, ratio
 from simulation.policies.base import Policy
@@ -30,8 +32,10 @@ class Ranking:
     """The candidate's place in the consumer's list."""
     slots: Ints
     metrics: dict[str, float]
-    group_shares: dict[str, float]
-    """Each group's share of exposure, where there are groups."""
+    figures: dict[str, float]
+    """The policy's own, such as the alpha that it used."""
+    groups: dict[str, dict[str, float]]
+    """Each group's share of exposure, of producers and of relevance."""
 
 
 def rank_lists(
@@ -61,9 +65,14 @@ def rank_lists(
         "max_share": exposure.max_share(),
         "coverage": exposure.coverage(),
     }
-    by_group = np.bincount(state.producers["group"], outcome.exposure, len(world.group_names)) / len(seen)
-    shares = dict(zip(world.group_names, by_group.tolist(), strict=True)) if len(by_group) > 1 else {}
+    figures = Sampled(config, state).inspect(served, outcome)
+    metrics["request_disparity"] = figures.pop("request_disparity")
+    table = Groups(config, state).tables()["groups"]
+    shares = ("exposure_share", "producer_share", "relevance_share")
+    groups = {
+        name: {share: float(table[share][i]) for share in shares} for i, name in enumerate(table["group"])
+    }
     if slate is None:
         consumers, positions, slots = map(np.concatenate, zip(*parts, strict=True))
-        return Ranking(consumers, positions, slots, metrics, shares)
-    return Ranking(seen.consumers, seen.positions, seen.slots, metrics, shares)
+        return Ranking(consumers, positions, slots, metrics, figures, groups)
+    return Ranking(seen.consumers, seen.positions, seen.slots, metrics, figures, groups)

@@ -31,7 +31,7 @@ class Round:
         state.upcoming += 1
         self.present = np.flatnonzero(state.producers["active"])
         self.server = Server(config, state, self.candidates)
-        self.visits: dict[int, list[Impressions]] = {}
+        self.visits: dict[int, Impressions] = {}
         """What consumers saw who browsed one by one, by request."""
         self.watchers: list[Callable[[Block, Floats], None]] = []
         """Each is shown every block and its true relevance as it is served, from any thread."""
@@ -47,7 +47,7 @@ class Round:
         if requests:
             counts *= platform.values.setdefault("first requests", np.array(requests)) / requests
         updated = frequency.update(platform, counts)
-        platform.declare("frequency")[:] = frequency.checked("update", updated, counts.shape)
+        self.state.producers["frequency"] = frequency.checked("update", updated, counts.shape)
         usable = np.flatnonzero(self.candidates.lengths)
         phase = self.state.stream("sample").key / 2**64 % 1
         sample = usable[evenly_spaced(len(usable), FIRST_SAMPLE if self.state.round == 1 else SAMPLE, phase)]
@@ -64,7 +64,7 @@ class Round:
         for requests in self._waves():
             if step_consumers:
                 step_consumers(self.candidates.consumers[requests[~np.isin(requests, list(self.visits))]])
-            seen = [part for r in requests.tolist() for part in self.visits.get(r, ())] if self.visits else []
+            seen = [self.visits[r] for r in requests.tolist() if r in self.visits] if self.visits else []
             counts = Tally(3, producers)
             for part in seen:
                 _count(part.producers, part.clicked, counts.mine())
@@ -134,14 +134,20 @@ class Round:
         asked = request < len(self.candidates) and self.candidates.consumers[request] == consumer
         return request if asked and self.candidates.lengths[request] else None
 
-    def slate(self, request: int) -> Ints:
-        """The producers that the policy serves for one request, in order."""
+    def slate(self, request: int, among: list[int]) -> Ints:
+        """The slate that the policy serves for one request, of those of its candidates that are `among`."""
         block, _ = self.server.score(np.array([request]))
-        slate: Ints = block.producers[0, self.server.rank(block)[0]]
+        ranked = block.producers[0, self.server.rank(block, slots=block.producers.shape[1])[0]]
+        slate: Ints = ranked[np.isin(ranked, among)][: self.server.slots(block)]
         return slate
 
     def visit(self, request: int, slate: list[int]) -> Impressions:
         """One consumer browses these producers, who must be distinct candidates of theirs."""
+        if request in self.visits:
+            raise InputError(
+                "A consumer browses once a round, so give browse() the whole slate. To end the round, call "
+                "the model's step(), or super().step() in a subclass's own."
+            )
         position_of = {producer: place for place, producer in enumerate(self.candidates[request].tolist())}
         if len(position_of.keys() & slate) < len(slate):
             raise InputError(
@@ -153,9 +159,8 @@ class Round:
         positions = np.full((1, self.server.slots(block)), -1, np.int32)
         shown = slate[: min(positions.shape[1], max(self.server.reach(block)[0], 0))]
         positions[0, : len(shown)] = [position_of[producer] for producer in shown]
-        seen = self.server.browse(requests, block, truth, positions)
-        self.visits.setdefault(request, []).append(seen)
-        return seen
+        self.visits[request] = self.server.browse(requests, block, truth, positions)
+        return self.visits[request]
 
 
 @kernel

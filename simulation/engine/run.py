@@ -19,6 +19,7 @@ from simulation.engine.building import build_world
 from simulation.engine.recorder import Recorder
 from simulation.engine.round import Round
 from simulation.engine.setup import set_up
+from simulation.errors import InputError
 from simulation.scenario import Scenario
 
 
@@ -99,6 +100,7 @@ class Run:
 
     def tables(self) -> dict[str, pa.Table]:
         """The results so far, by table, without the columns that name the run."""
+        self._require_between_rounds()
         return self.recorder.tables(
             rounds_run=self.state.round,
             ended=self.ended or "stopped early",
@@ -108,8 +110,7 @@ class Run:
 
     def save(self, folder: Path) -> None:
         """Write a checkpoint, between rounds."""
-        if self.current is not None:
-            raise RuntimeError("A round is in progress. Call step() before saving.")
+        self._require_between_rounds()
         checkpoint.save(folder, self.state, self.recorder, self._settings())
 
     def restore(self, folder: Path) -> None:
@@ -121,6 +122,12 @@ class Run:
                     self._intervene(number)
 
         checkpoint.load(folder, self.state, self.recorder, self._settings(), set_up_to)
+
+    def _require_between_rounds(self) -> None:
+        if self.current is not None:
+            raise InputError(
+                "A round is in progress, as after a consumer's slate() or browse(). End it with step()."
+            )
 
     def _settings(self) -> str:
         """What a checkpoint must agree on: only keys that were given, as later releases add some."""

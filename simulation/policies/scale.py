@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simulation.core.arrays import Floats
 from simulation.core.block import Block, Platform
+
+_FENCE = 20
+"""How many interquartile ranges beyond a quartile a score may lie, and still count for the scale."""
 
 
 class Scale(NamedTuple):
@@ -22,16 +26,27 @@ def measure_scale(platform: Platform, sample: list[Block]) -> None:
     if "score_scale" in platform.values and platform.values["score_scale"][0] > 0:
         return
     scores = np.concatenate([block.scores[block.mask] for block in sample], dtype=float)
+    low, high = _usual_range(scores)
+    scores = scores[(scores >= low) & (scores <= high)]
     unit = np.abs(scores).max() or 1.0  # squares of huge scores would overflow
     deviations = []
     for block in sample:
-        scaled = block.scores.astype(float) / unit
-        scaled = scaled - scaled[:, :1]
-        deviations.append((scaled - scaled.mean(axis=1, keepdims=True, where=block.mask))[block.mask])
+        usual = block.mask & (block.scores >= np.float64(low)) & (block.scores <= np.float64(high))
+        scaled = np.where(usual, block.scores.astype(float), 0) / unit
+        scaled -= scaled[np.arange(len(scaled)), usual.argmax(axis=1), None]  # equal scores give exactly 0
+        means = (scaled * usual).sum(axis=1) / np.maximum(usual.sum(axis=1), 1)
+        deviations.append((scaled - means[:, None])[usual])
     spread = unit * np.sqrt(np.mean(np.concatenate(deviations) ** 2))
     platform.values["score_scale"] = np.array(
         [spread, np.quantile(scores, 0.9, method="lower"), scores.min()]
     )
+
+
+def _usual_range(scores: Floats) -> tuple[float, float]:
+    """Beyond this lie stand-ins such as -9999, one of which would swamp the spread. No probability is one."""
+    first, third = np.quantile(scores, [0.25, 0.75], method="lower").tolist()
+    reach = _FENCE * (third - first) or np.inf
+    return min(first - reach, 0 if first <= 1 else np.inf), max(third + reach, 1 if third >= 0 else -np.inf)
 
 
 def scale_of(platform: Platform) -> Scale:

@@ -2,10 +2,12 @@ import sys
 from importlib.metadata import EntryPoint, EntryPoints
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import exposim
+from tests.helpers import finish, small
 
 PLUGINS = """
 import numpy as np
@@ -120,3 +122,43 @@ def test_a_class_is_found_by_module_or_by_entry_point(kind, monkeypatch):
     )
     monkeypatch.setattr("simulation.core.component.entry_points", installed.select)
     assert type(exposim.load_scenario("starter", {"policy.kind": kind}).policy).__name__ == "Shuffle"
+
+
+@pytest.mark.parametrize(
+    ("method", "told"),
+    [
+        ({"setup": lambda self, platform: platform.declare("impressions")}, "keeps a column of that name"),
+        ({"setup": lambda self, platform: setattr(self, "_seen", 0)}, "cannot set self._seen"),
+        ({"observe": lambda self, platform, wave: platform["clicks"].fill(1)}, "read-only"),
+        ({"measure": lambda self, platform, block: {"gini": 0.0}}, "`rounds` has already"),
+        ({"keys": lambda self, block: block.stream("a").uniform(block.consumers > 0)}, "np.flatnonzero"),
+    ],
+)
+def test_a_plugin_cannot_spoil_the_counts_by_accident(method, told):
+    policy = type(
+        "Own", (exposim.Policy,), {"keys": lambda self, block: block.scores, "__module__": __name__, **method}
+    )
+    with pytest.raises(ValueError, match=told):
+        finish(small({"policy": policy()}))
+
+
+def test_two_classes_of_one_name_are_not_mixed_up():
+    def make(sign):
+        class Signed(exposim.Policy):
+            def keys(self, block):
+                return sign * block.scores
+
+        return Signed()
+
+    first, _ = make(1), make(-1)
+    with pytest.raises(exposim.InputError, match="a newer class has the same name"):
+        small({"policy": first})
+
+
+def test_a_users_world_is_checked():
+    class Lopsided(exposim.WorldBuilder):
+        def build(self, draws):
+            return exposim.World(consumers=2, producers=3, tastes=np.ones((2, 4)), topics=np.ones((3, 8)))
+
+    with pytest.raises(exposim.InputError, match="`tastes` and `topics` are not shaped"):
+        exposim.FeedModel(exposim.Scenario(world=Lopsided()))

@@ -84,3 +84,29 @@ def test_a_bad_score_is_refused_with_its_line(command, row, told):
     Path("lists.csv").write_text(f"{LISTS}{row}\n", encoding="utf-8")
     code, _, err = command("rerank", "lists.csv", "--policy", "random", "--out", "out.csv")
     assert (code, told in err, Path("out.csv").exists()) == (2, True, False)
+
+
+def test_ids_in_an_index_are_found(frame, tmp_path):
+    expected = exposim.rerank(frame, "random")
+    frame.set_index("user_id").to_parquet(tmp_path / "indexed.parquet")
+    for source in (frame.set_index(["user_id", "item_id"]), tmp_path / "indexed.parquet"):
+        assert exposim.rerank(source, "random").equals(expected)
+
+
+def test_lists_ranked_one_call_at_a_time_meet_their_own_luck():
+    lists = [pd.DataFrame({"consumer": f"u{n}", "producer": list("abc"), "score": 1.0}) for n in range(40)]
+    assert {exposim.rerank(each, "random", slate=1).producer[0] for each in lists} == set("abc")
+
+
+def test_a_stand_in_score_does_not_flatten_the_default_beta(frame):
+    spoilt = frame.assign(score=np.where(np.arange(len(frame)) % 50, frame.score, -9999))
+    clean, found = (exposim.rerank(each, "plackett_luce").attrs["policy"]["beta"] for each in (frame, spoilt))
+    deviations = frame.score - frame.groupby("user_id").score.transform("mean")
+    assert clean == pytest.approx(4 / deviations.std(ddof=0))
+    assert found == pytest.approx(clean, rel=0.02)
+
+
+def test_groups_exposure_stands_beside_their_share_of_producers_and_of_relevance(command):
+    Path("lists.csv").write_text("consumer,producer,score,group\n1,a,0.6,x\n1,b,0.3,y\n1,c,0.1,y\n")
+    out = command("rerank", "lists.csv", "--policy", "deterministic", "--slate", 1, "--out", "out.csv").out
+    assert "x 33.3% 60.0% 100.0% 100.0%" in " ".join(out.split())

@@ -174,3 +174,58 @@ def test_a_model_with_agents_is_freed():
     del model
     gc.collect()
     assert alive() is None
+
+
+class Hasty(Consumer):
+    def __init__(self, model, row):
+        super().__init__(model, row)
+        self.patience = 0
+
+
+class Brief(Consumer):
+    def slate(self):
+        return super().slate()[:1]
+
+
+class Narrow(Consumer):
+    def candidates(self):
+        return super().candidates()[-1:]
+
+
+@pytest.mark.parametrize("subclass", [Hasty, Brief, Narrow])
+def test_a_subclass_has_its_effect_though_nobody_looks(subclass):
+    config = small({"interventions": [{"round": 3, "set": {"attention.slate": 9}}]})
+    assert tables(config, consumer_class=subclass)["rounds"].impressions.tolist() == [300] * 4
+
+
+def test_what_would_be_silently_lost_is_refused():
+    with pytest.raises(InputError, match=r"Shadow\.patience hides"):
+        FeedModel(small(), consumer_class=type("Shadow", (Consumer,), {"patience": 0.1}))
+    model = FeedModel(small())
+    first, second, *_ = model.agents_by_type[Consumer]
+    with pytest.raises(InputError, match="Only a producer"):
+        first.follow(second)
+    with pytest.raises(ValueError, match="read-only"):
+        first.taste[0] = 1
+    first.step()
+    with pytest.raises(InputError, match="once a round"):
+        first.step()
+    with pytest.raises(InputError, match="in progress"):
+        model.tables()
+    second.patience = 1.25
+    with pytest.raises(InputError, match=r"patience was set outside \[0, 1\]"):
+        model.step()
+
+
+def test_usual_mesa_patterns_work(tmp_path):
+    model = FeedModel(small(), rng=7)
+    assert np.isnan(model.metrics["gini"])
+    mesa.Agent(model), mesa.Agent(model)
+    assert len(set(model.agents.get("unique_id"))) == 422
+    model.step()
+    model.save_checkpoint(tmp_path)
+    resumed = FeedModel(small({"seed": 7}))
+    resumed.load_checkpoint(tmp_path)
+    resumed.run_model()
+    assert resumed.steps == 4
+    assert_same_tables(resumed.tables(), tables(small({"seed": 7})))
