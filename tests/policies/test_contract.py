@@ -71,7 +71,7 @@ def test_a_slate_holds_distinct_candidates_and_needs_no_other_request(kind, star
         slate = block.producers[row, positions[positions >= 0]]
         assert len(set(slate)) == len(slate) == min(10, block.lengths[row])
         assert set(slate) <= set(served.candidates[requests[row]])
-        assert np.array_equal(slate, served.slate(requests[row]))
+        assert np.array_equal(slate, served.slate(requests[row], served.candidates[requests[row]]))
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, -5), (1, -0.5), (1e200, 0), (1e-200, 0), (0, 0), (0, 7)])
