@@ -84,7 +84,9 @@ def rerank(
     seed: int = 1,
     columns: Annotated[
         list[str] | None,
-        typer.Option("--column", metavar="ROLE=COLUMN", help="Say which column is which. Repeatable."),
+        typer.Option(
+            "--column", metavar="ROLE=COLUMN", help="An entry of `columns`, such as score=3. Repeatable."
+        ),
     ] = None,
     threads: ThreadCount = None,
 ) -> None:

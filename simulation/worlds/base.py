@@ -35,11 +35,6 @@ class WorldBuilder(Component):
         return None
 
     @property
-    def producers_follow(self) -> bool:
-        """Whether producers follow producers. If not, `co_follow` takes `two_hop`'s place by default."""
-        return True
-
-    @property
     def default_sources(self) -> list[str]:
         """The kinds of source for a scenario that names none."""
-        return ["followed", "two_hop" if self.producers_follow else "co_follow"]
+        return ["followed", "two_hop"]
