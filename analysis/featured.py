@@ -11,6 +11,8 @@ from analysis.comparisons import pareto
 from analysis.headline import Headline
 from analysis.settings import baselines_of, context_keys, group_numbers
 
+MOST_CONTEXTS = 20
+
 
 def featured(summary: pd.DataFrame, keys: Sequence[str], leading: Headline, most: int) -> list[Any]:
     """The baseline, then each policy's frontier in turn, from its middle out. They keep the sweep's order.
@@ -22,7 +24,7 @@ def featured(summary: pd.DataFrame, keys: Sequence[str], leading: Headline, most
     baselines = baselines_of(summary, keys, None)
     contexts = group_numbers(summary, context_keys(summary, keys))
     ranked: list[Any] = []
-    for context in _ends_first(contexts.unique().tolist()):
+    for context in _ends_first(contexts.unique().tolist())[:MOST_CONTEXTS]:
         rows = summary[contexts == context]
         ranked += rows["setting"][rows["setting"].isin(baselines)].tolist()
         best = pareto(rows, leading.gini, leading.utility, ["policy"])
@@ -33,6 +35,8 @@ def featured(summary: pd.DataFrame, keys: Sequence[str], leading: Headline, most
         if len(set(ranked)) >= most:
             break
     kept = list(dict.fromkeys(ranked + _ends_first(summary["setting"].tolist())))[:most]
+    if len(kept) > 1 and kept[-1] in set(baselines) and (baselines == kept[-1]).sum() > 1:
+        kept.pop()  # a baseline with nothing to compare
     return summary["setting"][summary["setting"].isin(kept)].tolist()
 
 

@@ -99,9 +99,9 @@ def _many(results: "Results", rows: pd.DataFrame) -> Finding:
         changes = own["difference"][own["clear"]]
         counts = {"clearly lower": (changes < 0).sum(), "clearly higher": (changes > 0).sum()}
         counts["not clearly different"] = (~own["clear"]).sum()
-        if parts := [f"{words} in {number}" for words, number in counts.items() if number]:
+        if parts := [f"{words} in {times}" for words, times in counts.items() if times]:
             tallies.append(f"{_words(metric)} was {', '.join(parts)}")
-    details = [capitalised("; ".join(tallies)) + "."]
+    details = [f"{capitalised(tally)}." for tally in tallies[1:]]
     clear = rows[(rows["metric"] == gini) & rows["clear"]].sort_values("difference")
     utility = rows[rows["metric"] == results.leading.utility].set_index("setting")
     for extreme in (clear[clear["difference"] < 0].head(1), clear[clear["difference"] > 0].tail(1)):
@@ -110,11 +110,15 @@ def _many(results: "Results", rows: pd.DataFrame) -> Finding:
             if row["setting"] in utility.index:
                 sentence += " " + _change({**utility.loc[row["setting"]].to_dict(), "label": "It"})
             details.append(sentence)
-    baselines = rows["baseline"].unique()
-    against = (
-        _name(baselines[0]) if len(baselines) == 1 else "their baselines, with the other keys held equal"
-    )
-    return Finding(f"{count} settings of {policy_name(rows['policy'].iloc[0])} against {against}", details)
+    baseline = _name(rows["baseline"].iloc[0])
+    if rows["baseline"].nunique() > 1:
+        kinds = results.settings["policy"][results.settings["label"].isin(rows["baseline"])]
+        is_other = kinds.iloc[0] != rows["policy"].iloc[0]
+        baseline = (
+            f"{_name(policy_name(kinds.iloc[0])) if is_other else 'the baseline'} with other keys equal"
+        )
+    title = f"{_subject(policy_name(rows['policy'].iloc[0]))} in {count} settings, against {baseline}"
+    return Finding(": ".join([title, *tallies[:1]]), details)
 
 
 def _choice(results: "Results") -> list[Finding]:

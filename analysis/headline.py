@@ -65,6 +65,15 @@ def size_in_words(runs: pd.DataFrame) -> str:
     return ", ".join(parts)
 
 
+def intervention_rounds(runs: pd.DataFrame, manifest: Mapping[str, Any]) -> list[int]:
+    """The rounds at which these runs are to change their settings, also where the sweep decides them."""
+    if "intervention_rounds" in runs:
+        rounds = {int(number) for text in runs["intervention_rounds"].dropna() for number in text.split()}
+    else:
+        rounds = {change["round"] for change in manifest["scenario"]["interventions"]}
+    return sorted(rounds)
+
+
 def cautions(runs: pd.DataFrame, manifest: Mapping[str, Any], failed: int) -> list[str]:
     """Sentences that a reader of these runs' numbers needs."""
     leading, replicates = Headline.of(runs), runs.groupby("setting").size()
@@ -81,6 +90,17 @@ def cautions(runs: pd.DataFrame, manifest: Mapping[str, Any], failed: int) -> li
     notes += [
         f"{count} of {len(runs)} runs ended before their last round: {why}." for why, count in early.items()
     ]
+    planned, last = intervention_rounds(runs, manifest), runs["rounds_run"].max()
+    if late := [number for number in planned if number > last]:
+        notes.append(
+            f"Interventions from round {late[0]} on did not happen, as no run went past round {last}."
+        )
+    if rounds := [number for number in planned if number <= last]:
+        when = f"round {rounds[0]}" if len(rounds) == 1 else f"rounds {rounds[0]} to {rounds[-1]}"
+        notes.append(
+            f"Interventions change settings in {when}. A run is named after the policy that it starts with, "
+            "and its totals cover the rounds both before and after."
+        )
     worlds = [manifest["notes"], *manifest.get("other_notes", {}).values()]
     notes += dict.fromkeys(f"Relevance: {world['relevance']}." for world in worlds if "relevance" in world)
     if leading.utility != "utility":

@@ -51,6 +51,7 @@ def varying(settings: pd.DataFrame, keys: Sequence[str]) -> list[str]:
 def labels(settings: pd.DataFrame, keys: Sequence[str]) -> list[str]:
     """Such as "pl_icf, beta=5, size=40": what tells each row from the others, with as few digits as do."""
     differing = [key for key in varying(settings, keys) if key not in ("policy", "policy.kind")]
+    differing.sort(key=lambda key: not under(key, ["policy"]))
     nested = [key for key in differing if key.startswith("interventions.")]
     if "interventions" in differing and len(settings.drop_duplicates(["interventions", *nested])) == len(
         settings.drop_duplicates("interventions")

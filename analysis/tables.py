@@ -1,13 +1,11 @@
 """A results folder's tables as DataFrames, each read when it is first used."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from analysis.settings import check_keys, matching, settings_of
 from simulation.errors import InputError, suggest
@@ -49,9 +47,11 @@ class Tables:
         if name not in self.table_names:
             remedy = _REMEDIES.get(name) or suggest(name, self.table_names)
             raise InputError(f"{self.folder}: these results have no table '{name}'. {remedy}")
-        read = stored.read_table(self.folder, name, columns and list(dict.fromkeys(["run", *columns])))
-        read = read.filter(pc.is_in(read["run"], pa.array(wanted, pa.string())))
-        table: pd.DataFrame = read.to_pandas()
+        names = None if columns is None else list(dict.fromkeys(["run", *columns]))
+        table: pd.DataFrame = stored.read_table(self.folder, name, names, wanted).to_pandas()
+        if unknown := [column for column in names or () if column not in table]:
+            remedy = suggest(unknown[0], self.table(name, runs=[]).columns)
+            raise InputError(f"The table '{name}' has no column '{unknown[0]}'. {remedy}")
         return table
 
     @cached_property
@@ -126,10 +126,13 @@ class Tables:
 
     def where(self, values: Mapping[str, Any]) -> Self:
         """These results, narrowed to the settings whose swept keys have these values, or one of a list."""
-        kept = self.settings["setting"][matching(self.settings, self.keys, values)]
+        return self.narrowed(self.settings["setting"][matching(self.settings, self.keys, values)])
+
+    def narrowed(self, settings: Iterable[Any]) -> Self:
+        """These results, with only these values of `setting`."""
         narrowed = object.__new__(type(self))
         narrowed.folder, narrowed.manifest, narrowed.failures = self.folder, self.manifest, self.failures
-        narrowed.runs = self.runs[self.runs["setting"].isin(kept)].reset_index(drop=True)
+        narrowed.runs = self.runs[self.runs["setting"].isin(list(settings))].reset_index(drop=True)
         return narrowed
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:

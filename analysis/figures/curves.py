@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -16,6 +15,7 @@ from analysis.figures.style import (
     label_metric,
     legend,
 )
+from analysis.headline import intervention_rounds
 from analysis.intervals import mean_intervals
 from simulation.errors import InputError, suggest
 
@@ -33,10 +33,10 @@ def over_rounds(results: "Results", metric: str = "round_gini", ax: Axes | None 
     floor = f"{metric}_noise_floor"
     columns = [name for name in (metric, floor) if name in results.round_metrics]
     rows = results.table("rounds", ["run", "round", *columns], list(runs["run"]))
-    changes = intervention_rounds(results, runs)
-    last = int(rows["round"].max()) if len(rows) else 1
+    last = int(max(rows["round"].max(), 1))
+    changes = [number for number in intervention_rounds(runs, results.manifest) if number <= last]
     # No span straddles an intervention, so that a jump stays sharp.
-    starts = np.union1d(np.arange(1, last + 1, -(-last // MOST_POINTS)), [n for n in changes if n <= last])
+    starts = np.union1d(np.arange(1, last + 1, -(-last // MOST_POINTS)), changes)
     middles = (starts + np.r_[starts[1:] - 1, last]) / 2
     rows["x"] = middles[np.searchsorted(starts, rows["round"], "right") - 1]
     spans = rows.groupby(["run", "x"], observed=True)[columns].mean().reset_index()
@@ -48,10 +48,10 @@ def over_rounds(results: "Results", metric: str = "round_gini", ax: Axes | None 
         ax.plot(floors.index, floors.to_numpy(), **REFERENCE)
         shade = ax.fill_between(floors.index, floors.min(axis="columns"), color=GREY, alpha=0.1, linewidth=0)
         entries.append((shade, "luck alone"))
-        ax.set_ylim(bottom=0)
-    if marked := [number for number in changes if number <= last]:
+        ax.set_ylim(0, min(ax.get_ylim()[1], 1))
+    if changes:
         marks = ax.vlines(
-            marked, 0, 1, GREY, "--", transform=ax.get_xaxis_transform(), linewidth=0.9, zorder=1
+            changes, 0, 1, GREY, "--", transform=ax.get_xaxis_transform(), linewidth=0.9, zorder=1
         )
         entries.append((marks, "intervention"))
     ax.set_xlabel("Round")
@@ -60,15 +60,6 @@ def over_rounds(results: "Results", metric: str = "round_gini", ax: Axes | None 
     label_metric(ax, "y", metric)
     legend(ax, entries)
     return ax
-
-
-def intervention_rounds(results: "Results", runs: pd.DataFrame) -> list[int]:
-    """The rounds at which any of these runs changes its settings, also where the sweep decides them."""
-    if "intervention_rounds" in runs:
-        return sorted(
-            {int(number) for text in runs["intervention_rounds"].dropna() for number in text.split()}
-        )
-    return sorted({change["round"] for change in results.manifest["scenario"]["interventions"]})
 
 
 def survival(results: "Results", milestone: str = "follower", ax: Axes | None = None) -> Axes:

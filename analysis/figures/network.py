@@ -1,6 +1,6 @@
 """A drawing of a small follow graph."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -33,17 +33,16 @@ def follow_graph(results: "Results", graph: "nx.DiGraph | None" = None, ax: Axes
     linked = graph.to_undirected(as_view=True).subgraph(node for node, degree in graph.degree if degree)
     if not linked:
         raise InputError("Nobody follows anybody in this world, so there is no graph to draw.")
-    # Those with no edge would be flung far out and squeeze the rest, so they line up below.
-    places = nx.spring_layout(nx.Graph(sorted(linked.edges)), seed=1)
+    places = _spread(nx.spring_layout(nx.Graph(sorted(linked.edges)), seed=1))
     producers = dict(sorted(graph.nodes(data="impressions", default=-1), key=lambda node: -node[1]))
     producers = {node: seen for node, seen in producers.items() if seen >= 0}
-    apart = [node for node in producers if node not in places]
+    apart = [node for node in producers if node not in places]  # with no edge, they line up below
     places |= {
         node: np.array([x, -1.15]) for node, x in zip(apart, np.linspace(-1, 1, len(apart)), strict=True)
     }
     ax = canvas(ax, 5, grid=None)
     edges = [(places[follower], places[followed]) for follower, followed in graph.edges]
-    opacity = float(np.clip(150 / len(edges), 0.04, 0.5))
+    opacity = float(np.clip(150 / len(edges), 0.015, 0.5))
     ax.add_collection(LineCollection(edges, colors=GREY, linewidths=0.5, alpha=opacity, zorder=1))
     entries: list[tuple[object, str]] = []
     if consumers := [places[node] for node in linked if node not in producers]:
@@ -66,8 +65,18 @@ def follow_graph(results: "Results", graph: "nx.DiGraph | None" = None, ax: Axes
     shown = colours if 1 < len(names) <= len(CATEGORIES) else {"producer": CATEGORIES[0]}
     entries += [(Line2D([], [], ls="", marker="o", color=colour), name) for name, colour in shown.items()]
     ax.set_axis_off()
+    ax.text(1, 0, "Area shows impressions", transform=ax.transAxes, ha="right", va="top", size=9, color=GREY)
     legend(ax, entries)
     return ax
+
+
+def _spread(places: dict[str, Any]) -> dict[str, Any]:
+    """The layout on an evenly filled disc, so that a few far nodes do not squeeze all the others."""
+    points = np.array(list(places.values()))
+    points -= np.median(points, axis=0)
+    angles, ranks = np.arctan2(points[:, 1], points[:, 0]), np.hypot(*points.T).argsort().argsort()
+    spread = np.sqrt((ranks + 0.5) / len(points)) * [np.cos(angles), np.sin(angles)]
+    return dict(zip(places, spread.T, strict=True))
 
 
 def _require_small(size: int) -> None:

@@ -88,21 +88,23 @@ def heat_map(
         raise InputError(
             f"No setting has values for both '{x}' and '{y}'. Choose keys that are swept together."
         )
-    cells = rows.pivot_table("cell", y, x, sort=False)
-    for side, key in enumerate([y, x]):
-        cells = cells.sort_index(axis=side) if is_numeric(rows[key]) else cells  # type: ignore[call-overload]
     colours: dict[str, Any] = {"cmap": "viridis", "norm": Normalize()}
     if baseline is not None:
         colours = {"cmap": "RdBu" if describe(metric).more_is_better else "RdBu_r", "norm": CenteredNorm()}
     ax, alone = canvas(ax, 4, grid=None), not rows.duplicated([x, y]).any()
     drawn: ScalarMappable
-    if cells.size > min(4 * len(rows), MOST_CELLS) and is_numeric(rows[x]) and is_numeric(rows[y]):
+    size = rows[x].nunique() * rows[y].nunique()
+    if size > min(4 * len(rows), MOST_CELLS) and is_numeric(rows[x]) and is_numeric(rows[y]):
         drawn = ax.scatter(rows[x], rows[y], c=rows["cell"], s=28, edgecolors=GREY, linewidths=0.3, **colours)
         for name, key in (("x", x), ("y", y)):
             if _spans_decades(rows[key]):
                 log_scale(ax, name)  # type: ignore[arg-type]
         alone = True
     else:
+        across, up = (
+            sorted(rows[key].unique()) if is_numeric(rows[key]) else rows[key].unique() for key in (x, y)
+        )
+        cells = rows.pivot_table("cell", y, x).reindex(index=up, columns=across)
         drawn = ax.imshow(cells, origin="lower", aspect="auto", interpolation="nearest", **colours)
         unclear = rows[~rows["clear"] & rows["low"].notna()] if baseline is not None and alone else rows[:0]
         _label_cells(ax, drawn, cells, metric, set(zip(unclear[y], unclear[x], strict=True)))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from analysis.comparisons import pareto
@@ -20,11 +21,16 @@ from analysis.figures.style import (
     policy_style,
     shortened,
 )
-from analysis.settings import Baseline, context_keys, group_numbers, policy_name
+from analysis.settings import Baseline, context_keys, group_numbers, labels, policy_name
 from analysis.vocabulary import describe
 
 if TYPE_CHECKING:
     from analysis.results import Results
+
+_CONTEXTS: list[dict[str, Any]] = [
+    {"linestyle": line, "fillstyle": fill}
+    for line, fill in (("-", "full"), (":", "none"), ("-.", "left"), ((0, (3, 1, 1, 1, 1, 1)), "top"))
+]
 
 
 def frontier(
@@ -42,36 +48,69 @@ def frontier(
     summary = results.summary([metric, utility])
     contexts = context_keys(results.settings, results.keys)
     summary["context"] = group_numbers(summary, contexts)
-    best = pareto(summary, metric, utility, ["policy", *contexts])
+    summary["best"] = summary["setting"].isin(
+        pareto(summary, metric, utility, ["policy", *contexts])["setting"]
+    )
+    summary = summary.assign(
+        x=summary[metric],
+        y=summary[utility],
+        x_margin=margins(summary, metric),
+        y_margin=margins(summary, utility),
+    )
     ax = canvas(ax, 4)
-    is_best = summary["setting"].isin(best["setting"])
-    for (kind, _), line in best.groupby(["policy", "context"]):
-        if len(line) > 1:
-            ax.plot(line[metric], line[utility], color=policy_style(str(kind))[0], linewidth=1.3)
-    # A few settings are each named in the legend. Of many, only the policies are.
-    few, entries = len(summary) <= 6, []
-    parts = [rows for _, rows in summary.groupby("setting" if few else "policy", sort=False)]
-    for rows, style in zip(
-        parts, point_styles(pd.Series([rows["policy"].iloc[0] for rows in parts])), strict=True
-    ):
-        beaten = ~is_best[rows.index] & (not few)
-        ax.plot(rows[metric][beaten], rows[utility][beaten], **style, markersize=3.5, alpha=0.25, mew=0)
-        own, size = rows[~beaten], 7 if few else 5.5 if len(best) <= 30 else 4
-        if len(best) <= 30:
-            errors = margins(own, utility), margins(own, metric)
-            ax.errorbar(
-                own[metric], own[utility], *errors, fmt="none", color=style["color"], lw=0.8, alpha=0.5
-            )
-        (points,) = ax.plot(
-            own[metric], own[utility], **style, markersize=size, mew=1 if few else 0, zorder=3
-        )
-        entries.append((points, rows["label"].iloc[0] if few else policy_name(rows["policy"].iloc[0])))
+    entries = _draw_few(ax, summary) if len(summary) <= 6 else _draw_many(ax, summary, contexts)
     if with_limit:
         entries += _draw_limit(ax, results, summary[metric].max())
     label_metric(ax, "x", metric)
     label_metric(ax, "y", utility)
     legend(ax, entries)
     return ax
+
+
+def _draw_points(ax: Axes, rows: pd.DataFrame, style: dict[str, Any], with_bars: bool) -> Line2D:
+    if with_bars:
+        errors = rows["y_margin"], rows["x_margin"]
+        ax.errorbar(rows["x"], rows["y"], *errors, fmt="none", color=style["color"], lw=0.8, alpha=0.5)
+    return ax.plot(rows["x"], rows["y"], zorder=3, **style)[0]
+
+
+def _draw_few(ax: Axes, summary: pd.DataFrame) -> list[tuple[Any, str]]:
+    """Each setting has its own mark and name."""
+    return [
+        (
+            _draw_points(ax, summary[place : place + 1], style | {"markersize": 7}, True),
+            summary["label"][place],
+        )
+        for place, style in enumerate(point_styles(summary["policy"]))
+    ]
+
+
+def _draw_many(ax: Axes, summary: pd.DataFrame, contexts: list[str]) -> list[tuple[Any, str]]:
+    """Colours name the policies. Dashes and fillings name up to four combinations of the other keys."""
+    firsts, best = summary.drop_duplicates("context"), summary[summary["best"]]
+    sparse, entries = len(best) <= 30, []
+    for kind, rows in summary.groupby("policy", sort=False):
+        colour, marker = policy_style(str(kind))
+        style: dict[str, Any] = {
+            "color": colour,
+            "marker": marker,
+            "ms": 5 if sparse else 4,
+            "mew": 0.7,
+            "lw": 1.3,
+        }
+        beaten = rows[~rows["best"]]
+        ax.plot(beaten["x"], beaten["y"], marker, color=colour, markersize=3.5, alpha=0.25, mew=0)
+        own = rows[rows["best"]].sort_values("x")
+        if len(firsts) > len(_CONTEXTS):
+            _draw_points(ax, own, style | {"linestyle": ""}, with_bars=sparse)
+        else:
+            for context, look in enumerate(_CONTEXTS[: len(firsts)]):
+                _draw_points(ax, own[own["context"] == context], style | look, with_bars=sparse)
+        entries.append((Line2D([], [], linestyle="", **style), policy_name(str(kind))))
+    if 1 < len(firsts) <= len(_CONTEXTS):
+        samples = [Line2D([], [], color=GREY, marker="o", markersize=4, **look) for look in _CONTEXTS]
+        entries += zip(samples, labels(firsts, contexts), strict=False)
+    return entries
 
 
 def _draw_limit(ax: Axes, results: "Results", widest: float) -> list[tuple[Any, str]]:

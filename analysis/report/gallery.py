@@ -47,6 +47,12 @@ def _trade_offs(results: "Results") -> Iterator[Exhibit]:
                 + " Settings that another of the same policy beats are faint." * (len(view.settings) > 6),
                 partial(view.plot.frontier, leading.gini),
             )
+        utility = view.summary([leading.utility])[leading.utility]
+        near = utility > utility.max() - 0.05 * abs(utility.max())
+        if near.sum() > 8 and utility.min() < utility.max() - 0.2 * abs(utility.max()):
+            close = view.narrowed(view.settings["setting"][near])
+            title, caption = f"The top of that frontier{held}", "The settings within 5% of the best utility."
+            yield Exhibit(f"frontier-top{suffix}", title, caption, partial(close.plot.frontier, leading.gini))
         if view.has_limit:
             yield Exhibit(
                 f"limit{suffix}",
@@ -84,7 +90,9 @@ def _swept_keys(results: "Results") -> Iterator[Exhibit]:
                 )
     else:
         views = [results.where({"policy": kind}) for kind in kinds]
-        for number, view in enumerate([view for view in views if len(_full_keys(view)) >= 2][:3], 1):
+        fewest = 3 if len(kinds) > 2 else 2  # a few coarse maps among many policies would only distract
+        views = [view for view in views if (view.settings[_full_keys(view)].nunique() >= fewest).sum() >= 2]
+        for number, view in enumerate(views[:3], 1):
             yield Exhibit(
                 f"heat-map-{number}",
                 f"Inequality over two keys, under {policy_name(view.settings['policy'].iloc[0])}",
@@ -93,6 +101,8 @@ def _swept_keys(results: "Results") -> Iterator[Exhibit]:
             )
     numbers = [key for key in by_detail + keys * (len(kinds) == 1) if is_numeric(settings[key])]
     numbers = [key for key in dict.fromkeys(numbers) if settings[key].nunique() > 2]
+    if results.manifest["design"]["kind"] == "grid":
+        numbers = [key for key in numbers if len(settings) <= MOST_LINES * settings[key].nunique()]
     for number, key in enumerate(numbers[:2], 1):
         yield Exhibit(f"against-{number}", f"Inequality against {key}", "", partial(plot.against, key))
     if len(settings) >= 8 and len(keys) >= 2:

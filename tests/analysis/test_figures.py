@@ -58,7 +58,7 @@ def test_exposure_by_frequency_is_the_mean_in_each_bin(invented):
 def test_a_long_run_is_thinned_and_its_intervention_stays_sharp(invented):
     rounds = pd.DataFrame({"run": "r0", "round": range(1, 10_001)})
     rounds["utility"] = (rounds["round"] >= 5013).astype(float)
-    results = invented({"intervention_rounds": ["5013"]}, tables={"rounds": rounds})
+    results = invented({"intervention_rounds": ["5013"], "rounds_run": 10_000}, tables={"rounds": rounds})
     ax = results.plot.over_rounds("utility")
     values = ax.get_lines()[0].get_ydata()
     assert len(values) < 300 and set(values) == {0, 1}
@@ -117,3 +117,20 @@ def test_the_follow_graph_is_sized_by_the_runs_impressions_and_keeps_ids_as_text
     edges[1:].to_csv(tmp_path / "edges.csv", index=False)
     with pytest.raises(InputError, match="inputs have changed"):
         results.plot.follow_graph()
+
+
+def test_a_frontier_names_the_other_keys_that_its_lines_differ_in(invented):
+    rows = [
+        {
+            "policy": "pl_icf",
+            "policy.beta": beta,
+            "candidates.size": size,
+            "gini": beta / size,
+            "utility": beta,
+        }
+        for size, beta in product([10, 20], range(1, 5))
+    ]
+    ax = invented(rows, ["policy.beta", "candidates.size"]).plot.frontier()
+    dashes = legend_of(ax)["size=20"].get_linestyle()
+    (line,) = [line for line in ax.get_lines() if line.get_linestyle() == dashes]
+    assert line.get_xdata().tolist() == [0.05, 0.1, 0.15, 0.2]

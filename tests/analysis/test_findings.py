@@ -100,3 +100,8 @@ def test_imputed_relevance_is_mentioned(simulated):
         np.random.default_rng(0).integers(60, size=(400, 2)), columns=["follower", "followed"]
     )
     assert "imputed" in " ".join(simulated(world={"kind": "graph", "path": edges}).cautions())
+
+
+def test_interventions_are_mentioned_also_when_they_came_too_late_to_happen(invented):
+    text = " ".join(invented({"intervention_rounds": ["5 30"], "rounds_run": 20}).cautions())
+    assert "change settings in round 5." in text and "from round 30 on did not happen" in text
