@@ -18,7 +18,8 @@ MOST_KEYS = 3
 def comparisons(results: Tables, leading: list[str]) -> list[pd.DataFrame]:
     """Differences from the baseline and then, under the baseline, those between each other key's two ends.
 
-    Findings are picked out from all of these, so their 95% intervals hold all at once (Bonferroni).
+    A setting that differs from every baseline in another key too, as a row of a user's table may, is set
+    against the first. Findings are picked out from all of these, so their 95% intervals hold all at once.
     """
     runs, metrics = results.runs, list(leading)
     if runs["rounds_run"].max() >= LONG_RUN:
@@ -26,7 +27,9 @@ def comparisons(results: Tables, leading: list[str]) -> list[pd.DataFrame]:
         metrics.append("late_gini")
     metrics += [name for name in SECONDARY if name in results.metrics and runs[name].nunique() > 1]
     baselines = baselines_of(results.settings, results.keys, None)
-    pairings = [baselines, *_ends_of_keys(results, baselines.iloc[0])]
+    first, settings = baselines.iloc[0], results.settings["setting"]
+    unmatched = pd.Series(first, [first, *settings[~settings.isin(baselines.index)]])
+    pairings = [baselines, unmatched, *_ends_of_keys(results, first)]
     count = len(metrics) * sum(int((pairs != pairs.index).sum()) for pairs in pairings)
     level = 1 - 0.05 / max(1, count)
     return [

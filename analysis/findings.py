@@ -32,14 +32,13 @@ class Finding(NamedTuple):
 
 def findings(results: "Results") -> list[Finding]:
     """Differences from the baseline, the choice of a setting, and the levels that frame them."""
-    by_baseline, *by_key = comparisons(results, results.leading.compared)
-    if by_baseline.empty:
-        compared = [_range(results)] if len(results.settings) > 1 else []
-    elif by_baseline["setting"].nunique() <= MOST_TOLD:
-        compared = [_one(results, part) for _, part in by_baseline.groupby("setting", sort=False)]
-    else:
-        compared = [_many(results, part) for _, part in by_baseline.groupby("policy", sort=False)]
-    compared += [_one(results, rows) for rows in by_key if len(rows)]
+    compared = []
+    for rows in comparisons(results, results.leading.compared):
+        by = "setting" if rows["setting"].nunique() <= MOST_TOLD else "policy"
+        for _, part in rows.groupby(by, sort=False):
+            compared.append(_one(results, part) if part["setting"].nunique() == 1 else _many(results, part))
+    if not compared and len(results.settings) > 1:
+        compared = [_range(results)]
     return [*_choice(results), *compared, _level(results), *_limit(results)]
 
 
@@ -76,6 +75,8 @@ def _one(results: "Results", rows: pd.DataFrame) -> Finding:
         inequality = "the measures of inequality disagree"
     elif directions:
         inequality = "more inequality" if directions.pop() else "less inequality"
+    elif "late_gini" in rises:
+        inequality = f"{'more' if rises['late_gini'] else 'less'} inequality late in the run"
     else:
         inequality = "no clear change in inequality"
     utility = {True: "more utility", False: "less utility", None: "no clear change in utility"}
@@ -91,8 +92,6 @@ def _one(results: "Results", rows: pd.DataFrame) -> Finding:
 def _many(results: "Results", rows: pd.DataFrame) -> Finding:
     """One policy's settings, each against its own baseline."""
     count, gini = rows["setting"].nunique(), results.leading.gini
-    if count == 1:
-        return _one(results, rows)
     tallies = []
     for metric in results.leading.compared:
         own = rows[rows["metric"] == metric]

@@ -88,7 +88,9 @@ def cautions(runs: pd.DataFrame, manifest: Mapping[str, Any], failed: int) -> li
     if failed:
         notes.append(f"Runs that failed, and are left out: {failed}.")
     notes += [
-        f"{count} of {len(runs)} runs ended before their last round: {why}." for why, count in early.items()
+        f"{count} of {len(runs)} runs ended before their last round, as {why}. "
+        "Their figures cover only the rounds that ran."
+        for why, count in early.items()
     ]
     planned, last = intervention_rounds(runs, manifest), runs["rounds_run"].max()
     if late := [number for number in planned if number > last]:

@@ -113,7 +113,7 @@ def test_the_follow_graph_is_sized_by_the_runs_impressions_and_keeps_ids_as_text
     ax.figure.savefig(io.BytesIO(), format="png")
     areas, seen = ax.collections[-1].get_sizes(), np.sort(results.producers["impressions"])[::-1]
     assert (areas / areas[0])[seen > 0] == pytest.approx((seen / seen[0])[seen > 0])
-    assert {text.get_text() for text in ax.texts} == set(names)
+    assert {text.get_text() for text in ax.texts if not text.get_parse_math()} == set(names)
     edges[1:].to_csv(tmp_path / "edges.csv", index=False)
     with pytest.raises(InputError, match="inputs have changed"):
         results.plot.follow_graph()

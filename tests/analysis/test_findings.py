@@ -75,6 +75,7 @@ def test_a_long_run_is_also_compared_where_it_ends(invented):
     )
     rounds["round_gini"] = np.where((rounds["run"] >= "r2") & (rounds["round"] > 90), 0.7, 0.2)
     finding = invented(runs, tables={"rounds": rounds}).findings()[0]
+    assert "more inequality late in the run" in finding.title
     assert "raised the Gini per round late in the run from 0.200 to 0.700" in str(finding)
 
 
@@ -105,3 +106,10 @@ def test_imputed_relevance_is_mentioned(simulated):
 def test_interventions_are_mentioned_also_when_they_came_too_late_to_happen(invented):
     text = " ".join(invented({"intervention_rounds": ["5 30"], "rounds_run": 20}).cautions())
     assert "change settings in round 5." in text and "from round 30 on did not happen" in text
+
+
+def test_a_row_of_a_table_that_has_no_baseline_of_its_own_is_set_against_the_first(invented):
+    runs = {"policy": np.repeat(["deterministic", "random"], 5), "candidates.size": np.repeat([20, 30], 5)}
+    runs |= {"replicate": np.tile(range(5), 2), "gini": np.r_[0.5 + LUCK, 0.7 - LUCK]}
+    finding = invented(runs, ["candidates.size"]).findings()[0]
+    assert finding.title.startswith("random, size=30 against deterministic, size=20: more inequality")
