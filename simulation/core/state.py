@@ -100,6 +100,12 @@ class State:
         available: Bools = self.producers["active"] & self.producers["posting"]
         return available
 
+    def emptied(self) -> str | None:
+        """The side, if any, on which nobody is left."""
+        return next(
+            (side for side in ("consumers", "producers") if not getattr(self, side)["active"].any()), None
+        )
+
     def follow(self, consumers: Ints, producers: Ints) -> Bools:
         """Add follows, and tell which are new. Nobody follows themselves or across a departure."""
         consumers, producers = as_rows(consumers), as_rows(producers)

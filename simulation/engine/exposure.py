@@ -1,7 +1,7 @@
 """Observers of traffic, of inequality, and of exposure by source and by group."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,7 @@ class Traffic(Observer):
         by_source = dict(zip(candidates.sources, candidates.counts.sum(axis=1).tolist(), strict=True))
         counts = {
             "requests": len(candidates),
-            "possible_requests": int(
-                np.searchsorted(self.state.consumers["entered"], np.int32(self.state.round), "right")
-            ),
+            "possible_requests": self._consumers_so_far(),
             "candidacies": sum(by_source.values()),
             "backfilled": by_source.get("backfill", 0),
             "impressions": len(seen),
@@ -37,30 +35,25 @@ class Traffic(Observer):
         }
         for name, count in counts.items():
             self.add(name, count)
-        return self._rates(counts)
+        return self._rates(counts.__getitem__)
 
     def summary(self) -> dict[str, Any]:
-        names = (
-            "requests",
-            "possible_requests",
-            "candidacies",
-            "backfilled",
-            "impressions",
-            "clicks",
-            "relevance",
-        )
-        return self._rates({name: self.total(name) for name in names})
+        # A run that emptied the world must pay for the rounds that it lost.
+        lost = max(self.config.rounds - self.state.round, 0) if self.state.emptied() else 0
+        missed = {"possible_requests": lost * self._consumers_so_far()}
+        return self._rates(lambda name: self.total(name) + missed.get(name, 0))
 
-    def _rates(self, counts: dict[str, Any]) -> dict[str, float]:
+    def _consumers_so_far(self) -> int:
+        return int(np.searchsorted(self.state.consumers["entered"], np.int32(self.state.round), "right"))
+
+    def _rates(self, count: Callable[[str], Any]) -> dict[str, float]:
         return {
-            **{
-                name: counts[name] for name in ("requests", "possible_requests", "candidacies", "impressions")
-            },
-            "clicks": counts["clicks"] if self.state.has_clicks else math.nan,
+            **{name: count(name) for name in ("requests", "possible_requests", "candidacies", "impressions")},
+            "clicks": count("clicks") if self.state.has_clicks else math.nan,
             "follows": int(self.state.producers["followers"].sum()),
-            "utility": ratio(counts["relevance"], counts["impressions"]),
-            "utility_per_request": ratio(counts["relevance"], counts["possible_requests"]),
-            "backfill_share": ratio(counts["backfilled"], counts["candidacies"]),
+            "utility": ratio(count("relevance"), count("impressions")),
+            "utility_per_request": ratio(count("relevance"), count("possible_requests")),
+            "backfill_share": ratio(count("backfilled"), count("candidacies")),
         }
 
 

@@ -93,10 +93,7 @@ class Run:
         """Why the run is over, or None while it is not."""
         if self.state.round >= self.scenario.rounds and self.current is None:
             return "finished"
-        for side in ("consumers", "producers"):
-            if not getattr(self.state, side)["active"].any():
-                return f"all {side} left"
-        return None
+        return f"all {side} left" if (side := self.state.emptied()) else None
 
     def tables(self) -> dict[str, pa.Table]:
         """The results so far, by table, without the columns that name the run."""

@@ -114,3 +114,10 @@ def test_disparity_within_a_request(policy, expected):
     config = small({"policy": policy, "attention": {"kind": "top_k", "slate": 1}, "rounds": 30})
     run = frames(finish(config, world=world_of([[0, 1]] * 500, [[1, 0]] * 500)))["runs"]
     assert run.request_disparity[0] == pytest.approx(expected, abs=0.03)
+
+
+def test_a_run_that_empties_the_world_pays_for_its_lost_rounds():
+    run = finish(small({"rounds": 40, "feedback": [{"kind": "exit", "rate": 1, "threshold": 1e9}]}))
+    whole = frames(run)["runs"].iloc[0]
+    assert whole.ended == "all producers left"
+    assert whole.utility_per_request == pytest.approx(whole.utility * whole.impressions / (40 * 300))
