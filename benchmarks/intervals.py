@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth, and how much narrower pairing makes them.
 
-python benchmarks/intervals.py [--trials 400]
+python benchmarks/intervals.py [--trials 2000]
 """
 
 import argparse
@@ -66,7 +66,7 @@ def narrowing(results: Results) -> pd.DataFrame:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400)
+    parser.add_argument("--trials", type=int, default=2000)
     with tempfile.TemporaryDirectory() as scratch:
         known_truth(parser.parse_args().trials, Path(scratch, "lists"))
         quickstart = load_scenario("quickstart", {"sweep.replicates": 20})
