@@ -89,7 +89,7 @@ def cautions(runs: pd.DataFrame, manifest: Mapping[str, Any], failed: int) -> li
         notes.append(f"Runs that failed, and are left out: {failed}.")
     notes += [
         f"{count} of {len(runs)} runs ended before their last round, as {why}. "
-        "Their figures cover only the rounds that ran."
+        "Utility per request counts their lost rounds, and other figures do not."
         for why, count in early.items()
     ]
     planned, last = intervention_rounds(runs, manifest), runs["rounds_run"].max()
