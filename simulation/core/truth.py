@@ -47,8 +47,7 @@ def _affinity(
     return out
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _dot(typing: Any, left: Any, i: Any, right: Any, j: Any, width: Any) -> Any:
+def _define_dot(typing: Any, left: Any, i: Any, right: Any, j: Any, width: Any) -> Any:
     """`left[i] . right[j]` for contiguous float32 matrices, in vector instructions.
 
     Numba leaves so short a loop scalar, which is four times slower. The order of the sums is fixed.
@@ -82,3 +81,6 @@ def _dot(typing: Any, left: Any, i: Any, right: Any, j: Any, width: Any) -> Any:
     if all(matrix.dtype == types.float32 and matrix.layout == "C" for matrix in (left, right)):
         return types.float32(left, i, right, j, width), emit
     return None
+
+
+_dot: Any = intrinsic(_define_dot)

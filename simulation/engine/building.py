@@ -29,7 +29,7 @@ def _fault(world: World, fixed_lists: bool) -> str | None:
     elif len(world.lists.scores) != len(world.lists.producers.values):
         return "`lists` does not have one score per candidate"
     for name, lists, rows, values in (
-        ("lists", world.lists and world.lists.producers, world.consumers, world.producers),
+        ("lists", world.lists.producers if world.lists else None, world.consumers, world.producers),
         ("follows", world.follows, world.consumers, world.producers),
         ("producer_follows", world.producer_follows, world.producers, world.producers),
         ("friends", world.friends, world.consumers, world.consumers),

@@ -60,4 +60,5 @@ def _disparity(server: Server, block: Block, weights: Floats) -> Floats:
     exposure[rows, first] = weights
     # The product of two independent rankings' exposures estimates the square without bias.
     squared = (exposure[rows, second] * weights).sum(axis=1)
-    return np.stack([squared, (weights**2).sum(axis=1)]) - weights.sum(axis=1) ** 2 / block.lengths
+    shuffled: Floats = weights.sum(axis=1) ** 2 / block.lengths
+    return np.stack([squared - shuffled, (weights**2).sum(axis=1) - shuffled])

@@ -55,8 +55,8 @@ class GermanCredit(DrawnLists):
         from sklearn.metrics import roc_auc_score
 
         applicants = _read(self.path or _download())
-        good = (applicants.pop(_LABEL) == 1).to_numpy(float)
-        scores = _score_out_of_fold(applicants, good, draws)
+        good = np.asarray(applicants[_LABEL] == 1, float)
+        scores = _score_out_of_fold(applicants.iloc[:, :-1], good, draws)
         if self.group_by == "age":
             names = (f"{self.young_below} or older", f"under {self.young_below}")
             groups = applicants[_AGE] < self.young_below
@@ -67,7 +67,7 @@ class GermanCredit(DrawnLists):
             consumers=self.consumers,
             producers=len(good),
             producer_ids=[str(row + 1) for row in range(len(good))],
-            groups=groups.to_numpy(np.int32),
+            groups=np.asarray(groups, np.int32),
             group_names=names,
             lists=FixedLists(lists, scores[lists.values], good[lists.values]),
             notes={
