@@ -10,7 +10,7 @@ from simulation.candidates.base import MOST_CANDIDATES, Backfill, Source
 from simulation.candidates.fixed import from_lists
 from simulation.candidates.sources import Followed, TwoHop
 from simulation.core.arrays import NOBODY, Array, Ints, kernel
-from simulation.core.candidates import Candidates, block_rows
+from simulation.core.candidates import Candidates, block_slices
 from simulation.core.component import check_distinct
 from simulation.core.outcome import Outcome
 from simulation.core.settings import Settings
@@ -65,8 +65,7 @@ class Generator(Settings):
             twins = state.consumers["twin"][block]
             _merge(flat, shapes, quotas, closed, twins, sets[rows], ends[rows], counts.mine())
 
-        rows = block_rows(size)
-        threads.map(fill, [slice(first, first + rows) for first in range(0, len(consumers), rows)])
+        threads.map(fill, block_slices(len(consumers), size))
         return Candidates(
             consumers=consumers,
             starts=np.arange(len(consumers)) * size,

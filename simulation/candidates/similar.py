@@ -5,7 +5,7 @@ from pydantic import Field
 
 from simulation.candidates.base import Source
 from simulation.core.arrays import NOBODY, Floats, Ints
-from simulation.core.candidates import block_rows
+from simulation.core.candidates import block_slices
 from simulation.core.state import State
 from simulation.core.truth import affinity
 from simulation.core.world import unit_length
@@ -32,12 +32,10 @@ class Similar(Source):
         anchors = vectors[drawn[np.count_nonzero(vectors, axis=1)[drawn] > 0][: self.anchors]]
         pool = np.flatnonzero(state.cache["available"]).astype(np.int32)
         length = min(self.shortlist * state.cache["size"], len(pool))
-        shortlists, rows = np.empty((len(anchors), length), np.int32), block_rows(len(pool))
-        for first in range(0, len(anchors), rows):
-            part = anchors[first : first + rows]
-            shortlists[first : first + rows] = _best(
-                part, embeddings, bias, np.tile(pool, (len(part), 1)), length
-            )
+        shortlists = np.empty((len(anchors), length), np.int32)
+        for rows in block_slices(len(anchors), len(pool)):
+            part = anchors[rows]
+            shortlists[rows] = _best(part, embeddings, bias, np.tile(pool, (len(part), 1)), length)
         state.cache["similar"] = unit_length(anchors), shortlists, vectors, embeddings, bias
 
     def propose(self, state: State, consumers: Ints, count: int) -> Ints:

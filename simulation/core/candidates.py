@@ -6,13 +6,15 @@ import numpy as np
 
 from simulation.core.arrays import Array, Floats, Ints, kernel
 
-BLOCK_CELLS = 150_000
-"""Candidates in a block: few enough for the cache, and enough to make Python's overhead small."""
+BLOCK_CELLS = 400_000
+"""The most candidates in a block: few enough for the cache, and enough that threads seldom meet in Python."""
 
 
-def block_rows(width: int) -> int:
-    """How many lists of this length make a block."""
-    return max(1, BLOCK_CELLS // max(width, 16))
+def block_slices(lists: int, width: int) -> list[slice]:
+    """So many lists of this length in blocks of one size. Their number is even, to share well, or else 1."""
+    cells = lists * max(width, 16)
+    count = min(lists, 1 if cells <= BLOCK_CELLS // 2 else 2 * -(-cells // (2 * BLOCK_CELLS)))
+    return [slice(lists * block // count, lists * (block + 1) // count) for block in range(count)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,7 @@ class Candidates:
         while longest > 0:
             shorter = longest // 2 if longest > 16 and len(requests) * longest > 4096 else 0
             similar = requests[(lengths > shorter) & (lengths <= longest)]
-            blocks += np.array_split(similar, -(-len(similar) // block_rows(longest)))
+            blocks += [similar[rows] for rows in block_slices(len(similar), longest)]
             longest = int(lengths[lengths <= shorter].max(initial=0))
         return blocks
 
