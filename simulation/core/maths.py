@@ -68,6 +68,9 @@ def logistic(logits: Floats, offset: float) -> Floats:
 def log_add_exp(first: Floats, second: Floats) -> Floats:
     """`log(exp(first) + exp(second))`, written over `first`. Only the larger term keeps float64 precision."""
     a, b = first.reshape(-1), second.reshape(-1)
+    ratios = np.empty(len(a), f32)  # two short loops run faster than one long one
     for i in range(len(a)):
-        a[i] = max(a[i], b[i]) + _log(f32(1) + _exp(-f32(abs(a[i] - b[i]))))
+        ratios[i] = _exp(-f32(abs(a[i] - b[i])))
+    for i in range(len(a)):
+        a[i] = max(a[i], b[i]) + _log(f32(1) + ratios[i])
     return first

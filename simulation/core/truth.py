@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from simulation.core import maths
@@ -41,7 +42,9 @@ def _affinity(
 ) -> Floats:
     out = np.empty(producers.shape, np.float32)
     for i in range(producers.shape[0]):
+        ahead = np.uint64(min(i + 1, len(producers) - 1))
         for j in range(producers.shape[1]):
+            _prefetch(embeddings, np.uint64(producers[ahead, j]))
             producer = np.uint64(producers[i, j])
             out[i, j] = _dot(vectors, i, embeddings, producer, width) + bias[producer]
     return out
@@ -83,4 +86,25 @@ def _define_dot(typing: Any, left: Any, i: Any, right: Any, j: Any, width: Any) 
     return None
 
 
+def _define_prefetch(typing: Any, matrix: Any, row: Any) -> Any:
+    """Start loading the row of a contiguous matrix into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, whole, pointer = (
+            context.make_array(matrix)(context, builder, arguments[0]),
+            ir.IntType(32),
+            cgutils.voidptr_t,
+        )
+        start = builder.gep(array.data, [builder.mul(arguments[1], builder.extract_value(array.shape, 1))])
+        prefetch = builder.module.declare_intrinsic(
+            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, whole, whole, whole])
+        )
+        builder.call(
+            prefetch, [builder.bitcast(start, pointer), whole(0), whole(3), whole(1)]
+        )  # read, keep, data
+
+    return types.void(matrix, row), emit
+
+
 _dot: Any = intrinsic(_define_dot)
+_prefetch: Any = intrinsic(_define_prefetch)

@@ -22,6 +22,7 @@ class Follow(Feedback):
         seen = outcome.impressions
         clicks = np.flatnonzero(seen.clicked)
         won = clicks[
-            state.stream("follow").uniform(seen.consumers[clicks], seen.producers[clicks]) < self.rate
+            state.stream("follow").uniform(seen.consumers.take(clicks), seen.producers.take(clicks))
+            < self.rate
         ]
         outcome.followed[won] |= state.follow(seen.consumers[won], seen.producers[won])

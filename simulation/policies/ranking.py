@@ -36,23 +36,23 @@ def _select(bits: Array, largest: int, lengths: Ints, depths: Ints, positions: I
     width = (bits.shape[1] + 31) // 32 * 32
     row = np.empty(width, bits.dtype)
     number = row.dtype.type
-    taken = number(-largest - 1)
+    nothing = number(-largest - 1)
     for i in range(len(bits)):
         if to_sort[i]:
             continue
+        best = nothing
         for j in range(lengths[i]):
-            row[j] = bits[i, j] if bits[i, j] >= 0 else number(-number(bits[i, j] & largest))
-        row[lengths[i] :] = taken
+            key = bits[i, j] if bits[i, j] >= 0 else number(-number(bits[i, j] & largest))
+            row[j], best = key, max(best, key)
+        for j in range(lengths[i], width):
+            row[np.uint64(j)] = nothing
         for slot in range(depths[i]):
-            best = taken
-            for j in range(width):
-                best = max(best, row[j])
-            found = count = number(0)
+            found, count, following = number(0), number(0), nothing
             for j in range(width):
                 found = number(found + (number(j) if row[j] == best else number(0)))
                 count = number(count + number(row[j] == best))
+                following = max(following, row[j] if row[j] < best else nothing)
             if count > 1:
                 to_sort[i] = True
                 break
-            positions[i, slot] = found
-            row[found] = taken
+            positions[i, slot], best = found, following
