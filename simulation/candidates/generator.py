@@ -50,9 +50,9 @@ class Generator(Settings):
         for proposer in proposers:
             proposer.prepare(state)
         quotas = np.array([*(min(source.quota, size) for source in self.sources), size])
-        sets = np.empty((len(consumers), size), np.int32)
+        sets = _room(state, len(consumers) * size).reshape(len(consumers), size)
         ends = np.empty((len(consumers), len(proposers)), np.int32)
-        counts = Tally(len(proposers), len(available))
+        counts = Tally(len(proposers), len(available), dtype=np.int32)  # at most one for each consumer
         closed = np.append(True, ~available) * np.uint8(_CLOSED)  # from NOBODY on
 
         def fill(rows: slice) -> None:
@@ -80,6 +80,14 @@ class Generator(Settings):
         """Let the sources and the backfill learn from a round."""
         for proposer in self.proposers(state):
             proposer.observe(state, outcome)
+
+
+def _room(state: State, cells: int) -> Ints:
+    """Memory for the round's sets. The last round's serves again, as fresh memory is slow to touch."""
+    if "sets" not in state.cache or len(state.cache["sets"]) < cells:
+        state.cache["sets"] = np.empty(cells, np.int32)
+    room: Ints = state.cache["sets"][:cells]
+    return room
 
 
 def _proposals(proposer: Source | Backfill, state: State, consumers: Ints, count: int) -> Ints:
@@ -116,15 +124,15 @@ def _merge(
             lines, width = shapes[source, 0], shapes[source, 1]
             place, before = u64(first + (i * width if lines > 1 else 0)), size
             last, full = place + u64(width), min(size + u64(quotas[source]), u64(sets.shape[1]))
+            while last > place and offers[last - u64(1)] < 0:
+                last -= u64(1)
             while place < last and size < full:
-                safe = min(last, place + full - size)  # up to here, the set cannot overflow
-                while place < safe:
-                    offered = offers[place]
-                    stamp = stamps[u64(offered + 1)]
-                    sets[i, size] = offered
-                    size += u64(stamp < now)
-                    stamps[u64(offered + 1)] = stamp & _CLOSED | now
-                    place += u64(1)
+                offered = offers[place]
+                stamp = stamps[u64(offered + 1)]
+                sets[i, size] = offered
+                size += u64(stamp < now)
+                stamps[u64(offered + 1)] = stamp & _CLOSED | now
+                place += u64(1)
             for k in range(np.int64(before), np.int64(size)):
                 counts[source, np.uint32(sets[i, u64(k)])] += 1
             ends[i, source] = size

@@ -6,7 +6,7 @@ import numpy as np
 
 from simulation.core.arrays import Array, Floats, Ints, kernel
 
-BLOCK_CELLS = 400_000
+BLOCK_CELLS = 650_000
 """The most candidates in a block: few enough for the cache, and enough that threads seldom meet in Python."""
 
 
@@ -19,7 +19,10 @@ def block_slices(lists: int, width: int) -> list[slice]:
 
 @dataclass(frozen=True, kw_only=True)
 class Candidates:
-    """Request i is `consumers[i]`'s, and its set is `producers[starts[i]:starts[i] + lengths[i]]`."""
+    """Request i is `consumers[i]`'s, and its set is `producers[starts[i]:starts[i] + lengths[i]]`.
+
+    The next round's sets take the place of these, so copy any that must last.
+    """
 
     consumers: Ints
     """In ascending order."""
@@ -53,8 +56,11 @@ class Candidates:
         return blocks
 
     def padded(self, values: Array, requests: Ints) -> Array:
-        """These requests' entries of `values` as rows, each padded with its first entry."""
-        return _padded(values, self.starts[requests], self.lengths[requests])
+        """These requests' entries of `values` as rows, each padded with its first entry. It may be a view."""
+        starts, lengths = self.starts[requests], self.lengths[requests]
+        if (lengths == lengths[0]).all() and (np.diff(starts) == lengths[0]).all():
+            return values[starts[0] : starts[-1] + lengths[0]].reshape(len(requests), -1)
+        return _padded(values, starts, lengths)
 
     def source_of(self, requests: Ints, positions: Ints) -> Ints:
         """The place in `sources` of the candidate at each position of each request."""

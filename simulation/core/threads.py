@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 from loky import cpu_count
+from numpy.typing import DTypeLike
 
 from simulation.core.arrays import Ints
 
@@ -34,14 +35,14 @@ class Threads:
 class Tally:
     """Counts that each thread adds to on its own. They are integers, so the order cannot matter."""
 
-    def __init__(self, *shape: int) -> None:
-        self._shape = shape
+    def __init__(self, *shape: int, dtype: DTypeLike = np.int64) -> None:
+        self._shape, self._dtype = shape, dtype
         self._parts: dict[int, Ints] = {}
 
     def mine(self) -> Ints:
         """The calling thread's counts."""
         if get_ident() not in self._parts:
-            self._parts[get_ident()] = np.zeros(self._shape, np.int64)
+            self._parts[get_ident()] = np.zeros(self._shape, self._dtype)
         return self._parts[get_ident()]
 
     def total(self) -> Ints:

@@ -33,10 +33,6 @@ class Observer:
         """Its part of the round's row in `rounds`, taken after the feedback rules have run."""
         return {}
 
-    def stream(self, served: Round, outcome: Outcome) -> dict[str, Columns]:
-        """Rows that the round adds to other tables. They are taken before the feedback rules run."""
-        return {}
-
     def summary(self) -> dict[str, Any]:
         """Its part of the run's row in `runs`."""
         return {}

@@ -54,8 +54,6 @@ class Recorder:
         self._inspected: dict[str, float] = {}
         for observer in self.observers:
             self._inspected = _with(self._inspected, observer.inspect(served, outcome))
-            for name, columns in observer.stream(served, outcome).items():
-                self.spool.add(name, _table(columns))
 
     def record(self, served: Round, outcome: Outcome) -> None:
         """Finish the round's row."""

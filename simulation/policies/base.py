@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+import numpy as np
 from pydantic import Field
 
 from simulation.core.arrays import Floats
@@ -55,5 +56,6 @@ class SamplingPolicy(Policy):
     def keys(self, block: Block) -> Floats:
         # Sorting log-weights plus Gumbel noise has exactly that law, and cannot underflow.
         log_weights = self.checked("log_weights", self.log_weights(block), block.scores.shape)
-        keys: Floats = log_weights + block.stream("ranking").gumbel(block.consumers, block.producers)
+        noise = block.stream("ranking").gumbel(block.consumers, block.producers)
+        keys: Floats = np.add(log_weights, noise, out=noise if log_weights.dtype == noise.dtype else None)
         return keys
