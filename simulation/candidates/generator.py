@@ -65,7 +65,7 @@ class Generator(Settings):
             twins = state.consumers["twin"][block]
             _merge(flat, shapes, quotas, closed, twins, sets[rows], ends[rows], counts.mine())
 
-        threads.map(fill, block_slices(len(consumers), size))
+        list(threads.map(fill, block_slices(len(consumers), size)))
         return Candidates(
             consumers=consumers,
             starts=np.arange(len(consumers)) * size,
@@ -91,7 +91,10 @@ def _room(state: State, cells: int) -> Ints:
 
 
 def _proposals(proposer: Source | Backfill, state: State, consumers: Ints, count: int) -> Ints:
+    """What is proposed. A user's proposals are checked, as the merge checks no bounds."""
     offer = proposer.propose(state, consumers, count)
+    if type(proposer) is proposer.built_in.get(proposer.kind):
+        return offer
     lines, width = offer.shape if isinstance(offer, np.ndarray) and offer.ndim == 2 else (0, count)
     proposer.checked("propose", offer, (1 if lines == 1 else len(consumers), width), "integers")
     if offer.size and (offer.min() < NOBODY or offer.max() >= len(state.producers)):

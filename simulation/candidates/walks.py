@@ -4,6 +4,7 @@ A graph is given as (starts, degrees, targets), where row i is `targets[starts[i
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -74,12 +75,20 @@ def step(starts: Ints, degrees: Ints, targets: Ints, rows: Ints, bits: Array) ->
     `rows` holds where each walk stands: it is shaped like `bits`, or has one column for all of a line.
     """
     out = np.empty(bits.shape, np.int32)
-    wide = np.uint64(rows.shape[1] > 1)
     for i in range(bits.shape[0]):
-        for j in range(bits.shape[1]):
-            row = np.uint32(rows[i, np.uint64(j) * wide])
-            if row < len(degrees) and degrees[row] > 0:
-                out[i, j] = targets[np.uint64(starts[row]) + _scaled(bits[i, j], degrees[row])]
-            else:
-                out[i, j] = NOBODY
+        if rows.shape[1] == 1:
+            start, degree = _row(starts, degrees, rows[i, 0])
+            for j in range(bits.shape[1]):
+                out[i, j] = targets[start + _scaled(bits[i, j], degree)] if degree else NOBODY
+        else:
+            for j in range(bits.shape[1]):
+                start, degree = _row(starts, degrees, rows[i, j])
+                out[i, j] = targets[start + _scaled(bits[i, j], degree)] if degree else NOBODY
     return out
+
+
+@kernel
+def _row(starts: Ints, degrees: Ints, row: int) -> tuple[np.uint64, Any]:
+    """A row's start and degree. NOBODY, and a row that the graph lacks, are empty."""
+    place = np.uint32(row)
+    return (np.uint64(starts[place]), degrees[place]) if place < len(degrees) else (np.uint64(0), np.int32(0))

@@ -50,7 +50,8 @@ class Candidates:
         blocks, longest = [], int(lengths.max(initial=0))
         while longest > 0:
             shorter = longest // 2 if longest > 16 and len(requests) * longest > 4096 else 0
-            similar = requests[(lengths > shorter) & (lengths <= longest)]
+            alike = (lengths > shorter) & (lengths <= longest)
+            similar = requests if alike.all() else requests[alike]
             blocks += [similar[rows] for rows in block_slices(len(similar), longest)]
             longest = int(lengths[lengths <= shorter].max(initial=0))
         return blocks

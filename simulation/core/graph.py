@@ -108,7 +108,8 @@ def _int32(values: Ints) -> Ints:
 def _copy(targets: Ints, marks: Array, start: int, count: int, to: Ints, to_marks: Array, at: int) -> None:
     for k in range(count):
         to[at + k] = targets[start + k]
-        to_marks[at + k] = marks[start + k]
+        if to_marks[at + k] != marks[start + k]:  # marks take no memory until one is written
+            to_marks[at + k] = marks[start + k]
 
 
 @kernel
@@ -161,7 +162,8 @@ def _add(
             starts[row], room[row] = used, wanted
             used += wanted
         targets[starts[row] + degrees[row]] = added[i]
-        marks[starts[row] + degrees[row]] = 0
+        if marks[starts[row] + degrees[row]]:
+            marks[starts[row] + degrees[row]] = 0
         degrees[row] += 1
         new[i] = True
     return len(rows), used

@@ -1,6 +1,7 @@
 """What consumers see, and what came of a round."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -41,15 +42,22 @@ class Impressions:
         return len(self.consumers)
 
     @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        """The parts as one, ordered by consumer, so that sums do not depend on how the work was split."""
-        if len(parts) < 2:
-            return parts[0] if parts else cls()
-        columns = {f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)}
-        consumers = columns["consumers"]
-        if (consumers[1:] < consumers[:-1]).any():
-            order = np.argsort(consumers, kind="stable")
-            columns = {name: column.take(order) for name, column in columns.items()}
+    def join(cls, parts: Iterable[Self], most: int) -> Self:
+        """The parts as one, ordered by consumer, so that sums do not depend on how the work was split.
+
+        Each is copied as it comes, into room for the `most` that there can be, so that none is held twice.
+        """
+        columns, size = vars(cls()), 0
+        for part in filter(len, parts):
+            if size == 0:
+                columns = {name: np.empty(most, column.dtype) for name, column in vars(part).items()}
+            for name, column in vars(part).items():
+                columns[name][size : size + len(part)] = column
+            size += len(part)
+        consumers = columns["consumers"][:size]
+        order = np.argsort(consumers, kind="stable") if (consumers[1:] < consumers[:-1]).any() else None
+        for name, column in columns.items():
+            columns[name] = column[:size] if order is None else column.take(order)
         return cls(**columns)
 
 

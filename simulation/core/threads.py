@@ -1,6 +1,6 @@
 """Running blocks side by side, with results that do not depend on the number of threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import get_ident
 from typing import TypeVar
@@ -22,11 +22,9 @@ class Threads:
         self.count = count or cpu_count()
         self._pool = ThreadPoolExecutor(self.count)
 
-    def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-        """The function's results, in the items' order."""
-        if self.count == 1 or len(items) < 2:
-            return [function(item) for item in items]
-        return list(self._pool.map(function, items))
+    def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+        """The function's results as they come, in the items' order."""
+        return (map if self.count == 1 or len(items) < 2 else self._pool.map)(function, items)
 
     def __reduce__(self) -> tuple[type["Threads"], tuple[int]]:
         return Threads, (self.count,)

@@ -1,6 +1,6 @@
 """One round, from its candidate sets to its outcome."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -58,30 +58,33 @@ class Round:
 
     def serve(self, step_consumers: Callable[[Ints], None] | None = None) -> Outcome:
         """Serve every request, wave by wave: in blocks, or by stepping these consumers' agents."""
-        producers = self.candidates.counts.shape[1]
-        exposure, clicks = np.zeros((2, producers), np.int64)
-        parts: list[Impressions] = []
+        exposure, clicks = np.zeros((2, self.candidates.counts.shape[1]), np.int64)
+        most = int(np.minimum(self.candidates.lengths, self.server.config.attention.slate).sum())
+        impressions = Impressions.join(self._serve_waves(step_consumers, exposure, clicks), most)
+        self._add_to_totals(exposure, clicks)
+        followed = np.zeros(len(impressions), np.bool_)
+        return Outcome(self.candidates, impressions, self.present, exposure, clicks, followed)
+
+    def _serve_waves(
+        self, step_consumers: Callable[[Ints], None] | None, exposure: Ints, clicks: Ints
+    ) -> Iterator[Impressions]:
         for requests in self._waves():
+            counts = Tally(3, len(exposure))
             if step_consumers:
                 step_consumers(self.candidates.consumers[requests[~np.isin(requests, list(self.visits))]])
-            seen = [self.visits[r] for r in requests.tolist() if r in self.visits] if self.visits else []
-            counts = Tally(3, producers)
-            for part in seen:
-                _count(part.producers, part.clicked, counts.mine())
+            for request in np.intersect1d(requests, list(self.visits)).tolist() if self.visits else []:
+                _count(self.visits[request].producers, self.visits[request].clicked, counts.mine())
+                yield self.visits[request]
             serve_block = partial(self._serve_block, counts, in_blocks=step_consumers is None)
-            parts += seen + self.threads.map(serve_block, self.candidates.blocks(requests))
+            yield from self.threads.map(serve_block, self.candidates.blocks(requests))
             shown, clicked, credit = counts.total()
             exposure += shown
             clicks += clicked
             if self.sample:
-                share = len(requests) / len(self.candidates)
-                self.policy.observe(
-                    self.server.platform, Wave(len(requests), share, shown, clicked, credit / self._one)
+                wave = Wave(
+                    len(requests), len(requests) / len(self.candidates), shown, clicked, credit / self._one
                 )
-        impressions = Impressions.join(parts)
-        self._add_to_totals(exposure, clicks)
-        followed = np.zeros(len(impressions), np.bool_)
-        return Outcome(self.candidates, impressions, self.present, exposure, clicks, followed)
+                self.policy.observe(self.server.platform, wave)
 
     def _waves(self) -> list[Ints]:
         """A seeded split of the requests into parts of equal size."""

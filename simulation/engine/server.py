@@ -18,6 +18,7 @@ class Server:
     def __init__(self, config: Scenario, state: State, candidates: Candidates) -> None:
         self.config, self.state, self.candidates = config, state, candidates
         self.platform = Platform(state)
+        self._position_type = np.min_scalar_type(candidates.lengths.max(initial=0))
 
     def score(self, requests: Ints) -> tuple[Block, Floats]:
         """The block that the policy sees, and the true relevance that it does not."""
@@ -84,7 +85,7 @@ class Server:
             consumers=block.consumers.take(rows),
             producers=producers.take(cells),
             slots=(cells - rows * positions.shape[1]).astype(np.int32),
-            positions=seen_positions,
+            positions=seen_positions.astype(self._position_type),
             sources=self.candidates.source_of(requests.take(rows), seen_positions),
             relevance=relevance.take(cells),
             clicked=would_click.take(cells),
