@@ -88,7 +88,7 @@ class FollowGraph:
         )
 
     def _repack(self, spare: int) -> None:
-        self._room = self.degrees + self.degrees // 8 + np.minimum(self.degrees, 3)
+        self._room = self.degrees + self.degrees // 16 + np.minimum(self.degrees, 3)
         offsets = offsets_of(self._room)
         self._used = int(offsets[-1])
         self.targets, self.marks = self._moved(offsets, self._used + self._used // 2 + spare + 1024)

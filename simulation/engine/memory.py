@@ -39,9 +39,9 @@ def _likely_bytes(config: Scenario, size: Size) -> int:
         _PROGRAM
         + consumers * (100 + 4 * size.dimensions + added.per_consumer)
         + producers * (500 + 4 * size.dimensions + added.per_producer + 50 * snapshots)
-        + size.follows * 7
+        + size.follows * 6
         + candidacies * ((20 if size.listed else 4) + (40 if config.limit else 0))
-        + impressions * (22 + added.per_impression)
+        + impressions * (14 + added.per_impression)
         + config.rounds * 500
     )
 

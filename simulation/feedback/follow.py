@@ -3,6 +3,7 @@
 import numpy as np
 from pydantic import Field
 
+from simulation.core.candidates import block_slices
 from simulation.core.outcome import Outcome
 from simulation.core.settings import Probability
 from simulation.core.state import State
@@ -20,9 +21,10 @@ class Follow(Feedback):
 
     def apply(self, state: State, outcome: Outcome) -> None:
         seen = outcome.impressions
-        clicks = np.flatnonzero(seen.clicked)
-        won = clicks[
-            state.stream("follow").uniform(seen.consumers.take(clicks), seen.producers.take(clicks))
-            < self.rate
-        ]
+        stream, parts = state.stream("follow"), [np.zeros(0, np.intp)]
+        for rows in block_slices(len(seen), 1):  # in pieces, to stay in the cache and keep the peak down
+            clicks = rows.start + np.flatnonzero(seen.clicked[rows])
+            luck = stream.uniform(seen.consumers.take(clicks), seen.producers.take(clicks))
+            parts.append(clicks[luck < self.rate])
+        won = np.concatenate(parts)
         outcome.followed[won] |= state.follow(seen.consumers[won], seen.producers[won])
