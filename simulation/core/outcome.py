@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from simulation.core.arrays import Bools, Floats, Ints
 from simulation.core.candidates import Candidates
+from simulation.core.visits import Visits, split_by_request
 
 
 @dataclass(frozen=True)
@@ -77,3 +79,9 @@ class Outcome:
     """Each producer's clicks in the round."""
     followed: Bools
     """Which impressions led to a follow. Rules that add follows mark them here."""
+
+    @cached_property
+    def visits(self) -> Visits:
+        """The round as each consumer had it."""
+        consumers, seen = self.candidates.consumers, self.impressions
+        return Visits(consumers, *split_by_request(consumers, seen.consumers, seen.relevance))

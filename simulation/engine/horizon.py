@@ -8,7 +8,6 @@ import numpy as np
 from simulation.core.arrays import Bools, Floats, Ints, evenly_spaced, kernel
 from simulation.core.outcome import Outcome
 from simulation.core.state import State
-from simulation.core.visits import visits_of
 from simulation.engine.observer import Observer
 from simulation.engine.round import Round
 from simulation.metrics.association import mean_cosine, rank_correlation
@@ -92,7 +91,7 @@ class Consumption(Latest):
         state.consumers.declare("total_utility")
 
     def inspect(self, served: Round, outcome: Outcome) -> dict[str, float]:
-        consumers, seen, visits = self.state.consumers, outcome.impressions, visits_of(self.state, outcome)
+        consumers, seen, visits = self.state.consumers, outcome.impressions, outcome.visits
         consumers["total_utility"][visits.consumers.astype(np.intp)] += visits.utility
         sample = evenly_spaced(len(visits.consumers), SAMPLE)
         clicks = np.zeros(len(outcome.exposure))

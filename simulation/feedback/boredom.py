@@ -8,7 +8,6 @@ from simulation.core.component import Footprint
 from simulation.core.outcome import Outcome
 from simulation.core.settings import Probability
 from simulation.core.state import State
-from simulation.core.visits import visits_of
 from simulation.feedback.base import Feedback
 
 
@@ -40,7 +39,7 @@ class Boredom(Feedback):
         return _dulled(state.consumers["recently_seen"], consumers, producers, relevance, factors, repeats)
 
     def apply(self, state: State, outcome: Outcome) -> None:
-        visits = visits_of(state, outcome)
+        visits = outcome.visits
         seen = outcome.impressions.producers
         _remember(state.consumers["recently_seen"], visits.consumers, visits.offsets, seen)
 

@@ -7,7 +7,6 @@ from simulation.core.arrays import Ints
 from simulation.core.outcome import Outcome
 from simulation.core.settings import Probability
 from simulation.core.state import State
-from simulation.core.visits import visits_of
 from simulation.feedback.base import Feedback
 from simulation.feedback.smoothing import smooth
 
@@ -33,7 +32,7 @@ class Dissatisfaction(Feedback):
             state.consumers.declare(name, start)
 
     def apply(self, state: State, outcome: Outcome) -> None:
-        visits = visits_of(state, outcome)
+        visits = outcome.visits
         satisfaction, weight = (state.consumers[name] for name in self._columns)
         smooth(satisfaction, weight, visits.consumers, visits.utility, self.half_life)
 
