@@ -60,5 +60,9 @@ def _embeddings(state: State) -> tuple[Floats, Floats, Floats]:
 
 def _best(vectors: Floats, embeddings: Floats, bias: Floats, producers: Ints, count: int) -> Ints:
     """Each row's `count` producers of the highest affinity, best first."""
-    order = np.argsort(-affinity(vectors, embeddings, bias, producers), axis=1)
-    return np.take_along_axis(producers, order[:, :count], axis=1)
+    bits = affinity(vectors, embeddings, bias, producers).view(np.int32)
+    # Sorting integers that hold the score above the producer is several times faster than an argsort.
+    packed = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | producers
+    if count < packed.shape[1]:
+        packed.partition(-count, axis=1)
+    return np.sort(packed[:, -count:], axis=1)[:, ::-1].astype(np.int32)

@@ -21,6 +21,9 @@ class Threads:
     def __init__(self, count: int | None = None) -> None:
         self.count = count or cpu_count()
         self._pool = ThreadPoolExecutor(self.count)
+        # glibc keeps up to twice the largest piece of memory yet freed (see mallopt). After this one, a
+        # block's temporary arrays are reused, and not handed back and faulted in again for every block.
+        np.empty(12_000_000, np.uint8)
 
     def map(self, function: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
         """The function's results as they come, in the items' order."""

@@ -103,10 +103,7 @@ class Round:
             _add_up(block.producers, block.lengths, truth, highest, self._one, self._merit.mine())
         if (credit := self.policy.credit(block)) is not None:
             credit = self.policy.checked("credit", credit, truth.shape).astype(truth.dtype, copy=False)
-            if (
-                credit.min(where=block.mask, initial=0) < 0
-                or credit.max(where=block.mask, initial=0) > 1.0001
-            ):
+            if not _are_shares(credit) and not _are_shares(credit[block.mask]):  # padding may hold anything
                 raise InputError(f"{self.policy.kind}: credit() must return numbers from 0 to 1. Scale them.")
             _add_up(block.producers, block.lengths, credit, 1.0, self._one, counts.mine()[2])
         for watch in self.watchers:
@@ -164,6 +161,10 @@ class Round:
         positions[0, : len(shown)] = [position_of[producer] for producer in shown]
         self.visits[request] = self.server.browse(requests, block, truth, positions)
         return self.visits[request]
+
+
+def _are_shares(values: Floats) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1.0001)
 
 
 @kernel
