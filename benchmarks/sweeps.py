@@ -85,7 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     quick = parser.parse_args().quick
-    consumers, replicates = (500, 2) if quick else (10_000, 100)
+    consumers, replicates = (500, 2) if quick else (10_000, 60)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         many_small_runs(200 if quick else 2000, folder)

@@ -1,5 +1,7 @@
 """The `exposim` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import tomllib
 from pathlib import Path
@@ -160,6 +162,7 @@ def _parse(assignments: list[str] | None) -> dict[str, Any]:
 
 def main() -> None:
     """Exit with 0 on success, 2 on bad input and 1 when a run fails."""
+    atexit.register(gc.freeze)  # spares a last collection of all that the libraries made
     try:
         _check_not_shadowed()
     except ImportError as error:
