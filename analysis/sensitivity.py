@@ -83,7 +83,7 @@ def _of_samples(results: Tables, metric: str, level: float) -> Iterator[pd.DataF
         from SALib.analyze import rbd_fast, sobol
     except ImportError:
         raise InputError(
-            "Sobol indices of a sample need SALib: pip install 'exposim[sensitivity]'."
+            'Sampled Sobol indices need SALib. Run `pip install ".[sensitivity]"` in the clone of exposim.'
         ) from None
     design, settings = results.manifest["design"], results.settings.set_index("setting")
     sampled = [key for key in design["problem"]["names"] if key in settings]

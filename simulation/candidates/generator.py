@@ -93,7 +93,7 @@ def _room(state: State, cells: int) -> Ints:
 def _proposals(proposer: Source | Backfill, state: State, consumers: Ints, count: int) -> Ints:
     """What is proposed. A user's proposals are checked, as the merge checks no bounds."""
     offer = proposer.propose(state, consumers, count)
-    if type(proposer) is proposer.built_in.get(proposer.kind):
+    if proposer.is_built_in:
         return offer
     lines, width = offer.shape if isinstance(offer, np.ndarray) and offer.ndim == 2 else (0, count)
     proposer.checked("propose", offer, (1 if lines == 1 else len(consumers), width), "integers")

@@ -63,10 +63,6 @@ class Candidates:
             return values[starts[0] : starts[-1] + lengths[0]].reshape(len(requests), -1)
         return _padded(values, starts, lengths)
 
-    def source_of(self, requests: Ints, positions: Ints) -> Ints:
-        """The place in `sources` of the candidate at each position of each request."""
-        return _source_of(self.source_ends, requests, positions)
-
 
 @kernel
 def _padded(values: Array, starts: Ints, lengths: Ints) -> Array:
@@ -78,12 +74,3 @@ def _padded(values: Array, starts: Ints, lengths: Ints) -> Array:
         for j in range(len(row), out.shape[1]):
             out[i, j] = row[0]
     return out
-
-
-@kernel
-def _source_of(ends: Ints, requests: Ints, positions: Ints) -> Ints:
-    sources = np.zeros(len(requests), np.int8)
-    for i in range(len(requests)):
-        for source in range(ends.shape[1]):
-            sources[i] += positions[i] >= ends[requests[i], source]
-    return sources

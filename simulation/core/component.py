@@ -114,6 +114,11 @@ class Component(Settings):
         super().__setattr__(name, value)
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether it is ours, and so held to its contract by the tests and not on every call."""
+        return type(self) is self.built_in.get(self.kind)
+
+    @property
     def label(self) -> str:
         """Its name in streams and columns, which holds no path."""
         return to_snake(type(self).__name__) if ":" in self.kind else self.kind

@@ -47,7 +47,8 @@ class Stream:
 
     def gumbel(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Standard Gumbel float32 values."""
-        return gumbel_from(self.uniform(rows, keys))
+        bits = self.bits(rows, keys)
+        return gumbel_from(bits.reshape(-1)).reshape(bits.shape)
 
     def generator(self) -> np.random.Generator:
         """A NumPy generator, for decisions that are made once for the whole population."""

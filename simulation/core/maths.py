@@ -37,22 +37,28 @@ def _log(x: np.float32) -> np.float32:
 
 
 @kernel
+def _unit(bits: np.uint32) -> np.float32:
+    return f32((f32(i32(bits >> np.uint32(9))) + f32(0.5)) * f32(2.0**-23))
+
+
+@kernel
 def uniform_from(bits: Array) -> Floats:
     """A flat array of uniform 32-bit integers as values strictly between 0 and 1."""
-    out = np.empty(bits.size, f32)
+    out = np.empty(len(bits), f32)
     for i in range(len(out)):
-        out[i] = (f32(i32(bits[i] >> np.uint32(9))) + f32(0.5)) * f32(2.0**-23)
+        out[i] = _unit(bits[i])
     return out
 
 
 @kernel
-def gumbel_from(uniform: Floats) -> Floats:
-    """`-log(-log(uniform))`, written over it."""
-    flat = uniform.reshape(-1)
-    for _ in range(2):
-        for i in range(len(flat)):
-            flat[i] = -_log(flat[i])
-    return uniform
+def gumbel_from(bits: Array) -> Floats:
+    """`-log(-log(uniform_from(bits)))`."""
+    out = np.empty(len(bits), f32)
+    for i in range(len(out)):
+        out[i] = -_log(_unit(bits[i]))
+    for i in range(len(out)):
+        out[i] = -_log(out[i])
+    return out
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulation.core.arrays import Floats, Ints, pick
+from simulation.core.arrays import Bools, Floats, Ints, kernel, pick
 from simulation.core.block import Block, Platform
 from simulation.core.candidates import Candidates
 from simulation.core.outcome import Impressions, Slates
@@ -78,15 +78,35 @@ class Server:
             state, Slates(block.consumers, producers, filled, relevance, would_click)
         )
         examined = attention.checked("examine", examined, positions.shape, "booleans") & (positions >= 0)
+        ends, narrow = self.candidates.source_ends, np.empty(0, self._position_type)
         cells = np.flatnonzero(examined)
-        rows = cells // positions.shape[1]
-        seen_positions = positions.take(cells)
-        return Impressions(
-            consumers=block.consumers.take(rows),
-            producers=producers.take(cells),
-            slots=(cells - rows * positions.shape[1]).astype(np.int32),
-            positions=seen_positions.astype(self._position_type),
-            sources=self.candidates.source_of(requests.take(rows), seen_positions),
-            relevance=relevance.take(cells),
-            clicked=would_click.take(cells),
-        )
+        slates = producers, positions, relevance, would_click
+        return Impressions(*_list_examined(cells, block.consumers, *slates, ends, requests, narrow))
+
+
+@kernel
+def _list_examined(
+    cells: Ints,
+    consumers: Ints,
+    producers: Ints,
+    positions: Ints,
+    relevance: Floats,
+    would_click: Bools,
+    source_ends: Ints,
+    requests: Ints,
+    narrow: Ints,
+) -> tuple[Ints, Ints, Ints, Ints, Ints, Floats, Bools]:
+    """The fields of `Impressions` for these cells of the slates. Positions take the type of `narrow`."""
+    count, width = len(cells), np.uint32(producers.shape[1])
+    viewers, seen, slots = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
+    places, sources = np.empty(count, narrow.dtype), np.empty(count, np.int8)
+    truth, clicked = np.empty(count, relevance.dtype), np.empty(count, np.bool_)
+    for k in range(count):
+        row, slot = np.uint32(cells[k]) // width, np.uint32(cells[k]) % width
+        viewers[k], seen[k], slots[k] = consumers[row], producers[row, slot], slot
+        truth[k], clicked[k] = relevance[row, slot], would_click[row, slot]
+        position, request, source = positions[row, slot], np.uint64(requests[row]), 0
+        for earlier in range(source_ends.shape[1] - 1):
+            source += position >= source_ends[request, earlier]
+        places[k], sources[k] = position, source
+    return viewers, seen, slots, places, sources, truth, clicked

@@ -55,7 +55,9 @@ class SamplingPolicy(Policy):
 
     def keys(self, block: Block) -> Floats:
         # Sorting log-weights plus Gumbel noise has exactly that law, and cannot underflow.
-        log_weights = self.checked("log_weights", self.log_weights(block), block.scores.shape)
+        log_weights = self.log_weights(block)
+        if not self.is_built_in:
+            self.checked("log_weights", log_weights, block.scores.shape)
         noise = block.stream("ranking").gumbel(block.consumers, block.producers)
         keys: Floats = np.add(log_weights, noise, out=noise if log_weights.dtype == noise.dtype else None)
         return keys

@@ -45,11 +45,10 @@ def test_exponentials_and_logarithms_match_scipy():
     np.testing.assert_allclose(
         maths.log_add_exp(wide.copy(), np.ones(len(wide))), np.logaddexp(wide, 1), atol=1e-6
     )
-    uniform = maths.uniform_from(np.linspace(0, 2**32 - 1, 100_001).astype(np.uint32))
+    bits = np.linspace(0, 2**32 - 1, 100_001).astype(np.uint32)
+    uniform = maths.uniform_from(bits)
     assert 0 < uniform.min() < uniform.max() < 1
-    np.testing.assert_allclose(
-        maths.gumbel_from(uniform.copy()), stats.gumbel_r.ppf(uniform.astype(float)), atol=3e-6
-    )
+    np.testing.assert_allclose(maths.gumbel_from(bits), stats.gumbel_r.ppf(uniform.astype(float)), atol=3e-6)
 
 
 @pytest.mark.parametrize("dimensions", [1, 7, 16, 37])
