@@ -1,0 +1,45 @@
+"""What a released version stored must open, whole, in every later one. The fixtures are never remade."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import exposim
+
+TABLES = ["runs", "rounds", "producers", "groups", "sources", "population", "survival", "snapshots", "limit"]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Path(shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", tmp_path / "stored"))
+
+
+def test_a_results_folder_of_format_1_opens(stored):
+    results = exposim.load_results(stored / "results")
+    for name in TABLES:
+        on_disk = pd.read_parquet(stored / "results" / name)
+        assert len(on_disk)
+        pd.testing.assert_frame_equal(getattr(results, name)[on_disk.columns], on_disk)
+    then = pd.read_csv(stored / "results/summary.csv")
+    np.testing.assert_allclose(results.summary()[["gini", "gini_low"]], then[["gini", "gini_low"]], rtol=1e-5)
+    assert "pl_icf" in results.write_report().read_text(encoding="utf-8")
+
+
+def test_a_checkpoint_of_format_1_opens_and_goes_on(stored):
+    model = exposim.FeedModel(stored / "checkpoint.toml")
+    model.load_checkpoint(stored / "checkpoint")
+    with np.load(stored / "checkpoint/state.npz") as arrays:
+        header = json.loads(arrays["header"].item())
+        for side in ("consumers", "producers"):
+            for place, name in enumerate(header["arrays"][side]):
+                np.testing.assert_array_equal(getattr(model.state, side)[name], arrays[f"{side}_{place}"])
+    assert (model.round, model.config.policy.kind) == (3, "exposure_price")
+    model.run_model()
+    rounds, producers = (model.tables()[name] for name in ("rounds", "producers"))
+    assert rounds["round"].tolist() == [1, 2, 3, 4, 5, 6]
+    assert rounds.gini[2] == header["latest"]["gini"]
+    assert rounds.impressions.sum() == producers.impressions.sum()
