@@ -34,7 +34,7 @@ class Results(Tables):
 
     def summary(self, metrics: Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """One row per setting, with each metric's mean, `<metric>_low` and `<metric>_high`."""
-        names = self.check_metrics(metrics or [*self.leading.compared, *self.metrics])
+        names = self.check_metrics([*self.leading.compared, *self.metrics] if metrics is None else metrics)
         return self.labelled(mean_intervals(self.runs, ["setting"], names, level))
 
     def over_rounds(self, metrics: Sequence[str] = ("round_gini",), level: float = 0.95) -> pd.DataFrame:
@@ -56,7 +56,7 @@ class Results(Tables):
         the first setting. `clear` says that the interval leaves out 0. With `simultaneous`, the intervals
         are widened to hold all at once, as is needed to pick out the rows that are clear.
         """
-        names = self.check_metrics(metrics or self.leading.compared)
+        names = self.check_metrics(self.leading.compared if metrics is None else metrics)
         baselines = baselines_of(self.settings, self.keys, baseline)
         return self.labelled(comparisons.differences(self.runs, baselines, names, level, simultaneous))
 

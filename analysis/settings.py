@@ -140,7 +140,7 @@ def matching(settings: pd.DataFrame, keys: Sequence[str], values: Mapping[str, A
     for key, value in values.items():
         column = settings[key]
         known = {text_of(each, 12) for each in column[found].unique()}
-        wanted = value if isinstance(value, list | tuple | set) else [value]
+        wanted = list(value) if pd.api.types.is_list_like(value) else [value]
         found &= column.isin(wanted) | (column.isna() & any(map(pd.isna, wanted)))
         if not found.any():
             raise InputError(f"No setting has {key} = {value!r}. {suggest(str(value), known)}")

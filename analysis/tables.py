@@ -20,30 +20,27 @@ _REMEDIES = {
 
 
 class Tables:
-    """The runs that had finished when a table was first used. Open the folder again to see later ones."""
+    """The runs that had finished when the folder was opened. Open the folder again to see later ones."""
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).expanduser().resolve()
         self.manifest: dict[str, Any] = stored.read_manifest(self.folder)
         self.failures = pd.DataFrame(stored.read_failures(self.folder), columns=_FAILURE_COLUMNS)
         """One row per run that failed, with its reason."""
+        self.runs: pd.DataFrame = stored.read_table(self.folder, "runs").to_pandas()
+        """One row per run: its setting, its replicate and its whole-run metrics."""
 
     @cached_property
     def table_names(self) -> list[str]:
         """The tables that these results have."""
         return stored.table_names(self.folder)
 
-    @cached_property
-    def runs(self) -> pd.DataFrame:
-        """One row per run: its setting, its replicate and its whole-run metrics."""
-        runs: pd.DataFrame = stored.read_table(self.folder, "runs").to_pandas()
-        return runs
-
     def table(
         self, name: str, columns: Sequence[str] | None = None, runs: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """Any table, or only some of its columns and runs, which spares memory."""
-        wanted = list(self.runs["run"] if runs is None else runs)
+        wanted = [runs] if isinstance(runs, str) else list(self.runs["run"] if runs is None else runs)
+        columns = [columns] if isinstance(columns, str) else columns
         if name not in self.table_names:
             remedy = _REMEDIES.get(name) or suggest(name, self.table_names)
             raise InputError(f"{self.folder}: these results have no table '{name}'. {remedy}")

@@ -42,7 +42,7 @@ def run(
         results = load_results(folder)
         if len(results.runs):
             results.write_summary()
-            if report:
+            if report or (folder / "report.html").exists():  # an earlier one would tell of other runs
                 results.write_report()
 
     folder = run_scenario(

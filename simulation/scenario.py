@@ -92,7 +92,12 @@ class Scenario(Settings):
         for key in change.set:
             if (table := key.split(".")[0]) not in CHANGEABLE:
                 raise InputError(f"'{table}' cannot change during a run. {suggest(table, CHANGEABLE)}")
-        return self.with_overrides({**change.set, "interventions": [], "sweep": None})
+        # TOML reads an unquoted attention.kind = "top_k" as a table, which would drop the other keys.
+        changes = {
+            key: value["kind"] if isinstance(value, dict) and list(value) == ["kind"] else value
+            for key, value in change.set.items()
+        }
+        return self.with_overrides({**changes, "interventions": [], "sweep": None})
 
     @property
     def folder(self) -> Path:

@@ -49,15 +49,20 @@ def with_overrides(
     added = {key.removeprefix("sweep."): overrides[key] for key in overrides if key.startswith("sweep.")}
     if not isinstance(sweep or {}, dict) or not (sweep or added):
         return overridden(schema, data, changes, folder) | {"sweep": sweep or None}
+
+    def spelling(key: str) -> str:
+        return (locate(schema, data, key, folder) or [key])[0].removesuffix(".kind")
+
+    added = flattened(added)
+    respelled = {spelling(key) for key in added}
     sweep = {
-        key: value for key, value in (flattened(sweep or {}) | flattened(added)).items() if value is not None
+        key: value
+        for key, value in (flattened(sweep or {}) | added).items()
+        if value is not None and (key in added or spelling(key) not in respelled)
     }
     if not changes:
         return data | {"sweep": sweep}
     rows = table_rows(schema, sweep["table"], folder) if "table" in sweep else []
-
-    def spelling(key: str) -> str:
-        return (locate(schema, data, key, folder) or [key])[0].removesuffix(".kind")
 
     given = flattened(plain(changes, defaults=False))
     fixed = {spelling(key) for key in given}

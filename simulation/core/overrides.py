@@ -23,6 +23,7 @@ def overridden(
         overrides, key=lambda key: key.removesuffix(".kind").count(".") * 2 + key.endswith("kind")
     ):
         try:
+            result = _with_sources(schema, result, key, folder)
             result = _assign(schema, result, key.split("."), plain(overrides[key], defaults=False), folder)
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
@@ -32,7 +33,7 @@ def overridden(
 def locate(schema: type[Settings], data: dict[str, Any], key: str, folder: Path) -> tuple[str, Any] | None:
     """A dotted key's one spelling and its type in unchecked `data`, or None where there is no such key."""
     table: type[Settings] | None = schema
-    node: Any = data
+    node: Any = _with_sources(schema, data, key, folder)
     annotation: Any = None
     parts = key.split(".")
     for depth, part in enumerate(parts):
@@ -54,7 +55,23 @@ def locate(schema: type[Settings], data: dict[str, Any], key: str, folder: Path)
     return ".".join(parts), annotation
 
 
+def _with_sources(schema: type[Settings], data: dict[str, Any], key: str, folder: Path) -> dict[str, Any]:
+    """Sources that were left out depend on the world, so they are written in before a key names one."""
+    table = data.get("candidates", {})
+    if not key.startswith("candidates.sources.") or not isinstance(table, dict) or "sources" in table:
+        return data
+    scenario: Any = schema.parse({"world": data.get("world", {})}, folder)
+    return data | {"candidates": table | {"sources": list(scenario.world.default_sources)}}
+
+
 def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: Any, folder: Path) -> Any:
+    if (
+        not path
+        and isinstance(value, str)
+        and isinstance(node, dict)
+        and "kind" in _fields(schema, node, folder)
+    ):
+        path = ["kind"]
     if not path:
         if schema is None or not isinstance(value, dict) or "kind" in value:
             return value

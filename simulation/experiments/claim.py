@@ -16,7 +16,7 @@ from simulation.experiments.folder import MANIFEST, read_manifest, table_file
 from simulation.experiments.manifest import SCENARIO_FILE
 from simulation.experiments.store import Store
 
-_TABLES = ("runs", "rounds", "producers", "groups", "sources", "limit", "snapshots", "survival")
+_TABLES = ("runs", "rounds", "producers", "groups", "sources", "limit", "snapshots", "survival", "population")
 _WRITTEN = (MANIFEST, SCENARIO_FILE, "summary.csv", "report.html", "figures", *_TABLES)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pickle
+import re
 import sys
 import sysconfig
 from pathlib import Path
@@ -96,7 +97,8 @@ class Inputs:
             in_script = chosen.__module__ == "__main__" or not getattr(module, "__file__", None)
             files = [] if in_script or module is None else _source_files(module, {})
             # An imported module may be older than its file, so its code counts as well.
-            code = "" if chosen.__module__.startswith(FILE_MODULE_PREFIX) else digest(chosen)
+            in_file = module is not None and chosen.__module__.startswith(FILE_MODULE_PREFIX)
+            code = "".join(map(digest, _borrowed(module) if module and in_file else [chosen]))
             self._code[chosen] = short_hash([code, [self._file(file) for file in files]])
         return self._code[chosen]
 
@@ -127,13 +129,31 @@ def is_users(module: ModuleType | None) -> bool:
 def _source_files(module: ModuleType, seen: dict[str, Path]) -> list[Path]:
     """A module's file, and those of the user's own modules that it imports."""
     seen[module.__name__] = Path(str(module.__file__))
-    for value in list(vars(module).values()):
+    # `from params import RATE` leaves no trace of its module among the values.
+    imported = re.findall(
+        rb"^\s*(?:from|import)\s+([\w.]+)", seen[module.__name__].read_bytes(), re.MULTILINE
+    )
+    for value in [*vars(module).values(), *(sys.modules.get(name.decode()) for name in imported)]:
         home = sys.modules.get(value.__module__) if isinstance(value, type | FunctionType) else value
         if not isinstance(home, ModuleType) or not getattr(home, "__file__", None):
             continue
         if is_users(home) and home.__name__ not in (*seen, "__main__"):
             _source_files(home, seen)
     return list(seen.values())
+
+
+def _borrowed(module: ModuleType) -> list[Any]:
+    """The functions and classes that a plug-in file has from the user's other modules."""
+    values = list(vars(module).values())
+    for other in [value for value in values if isinstance(value, ModuleType) and is_users(value)]:
+        values += vars(other).values()
+    return [
+        value
+        for value in values
+        if isinstance(value, type | FunctionType)
+        and value.__module__ != module.__name__
+        and is_users(sys.modules.get(value.__module__))
+    ]
 
 
 def digest(value: Any) -> str:

@@ -109,7 +109,10 @@ class Plan:
     def _add(self, swept: dict[str, Any], shares: dict[str, float]) -> Setting:
         changes = self._applicable(swept, shares)
         scenario = self._checked(changes)
-        columns = columns_of(changes)
+        # A swept table is named as it stands once the swept keys inside it have been applied.
+        outer = changes.keys() & {key.split(".")[0] for key in changes if "." in key}
+        data = overridden(Scenario, self._data, changes, self.scenario.folder) if outer else {}
+        columns = columns_of(changes | {key: data[key] for key in outer})
         self._swept |= dict.fromkeys(columns)
         columns["policy"] = scenario.policy.kind
         if any(key.startswith("interventions") for key in swept):

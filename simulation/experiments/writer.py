@@ -40,7 +40,11 @@ class Writer:
             with store.replacing(store.plan) as file:
                 pq.write_table(plan.table, file)
             self._write_manifest()
+            theirs, ours = folder / SCENARIO_FILE, store.root / SCENARIO_FILE
+            if theirs.exists() and ours.exists() and (edited := theirs.read_bytes()) != ours.read_bytes():
+                store.write(folder / f"scenario-edited-{time.strftime('%Y%m%d-%H%M%S')}.toml", edited)
             if text := scenario_text(plan):
+                store.write(ours, text.encode())
                 store.write(folder / SCENARIO_FILE, text.encode())
             else:
                 (folder / SCENARIO_FILE).unlink(missing_ok=True)

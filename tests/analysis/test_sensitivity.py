@@ -58,7 +58,7 @@ def test_a_simulated_design_finds_that_only_patience_decides_impressions(simulat
     assert total["plackett_luce", "attention.patience"] > 0.5
     assert list(total["random"].index) == ["attention.patience"]
     monkeypatch.setitem(sys.modules, "SALib.analyze", None)
-    with pytest.raises(InputError, match=r"exposim\[sensitivity\]"):
+    with pytest.raises(InputError, match=r"pip install .\.\[sensitivity\]"):
         results.sensitivity()
 
 
