@@ -154,7 +154,7 @@ def time_size(size, folder, args):
             ][-1]
             if name == "base":
                 usual = cost
-            whole = command("run", saved(scenario), "--no-report", "--quiet")
+            whole = command("run", saved(scenario), "--no-report", "--out", tempfile.mkdtemp(dir=folder))
             print(f"{name:36}{building:9.2f}{cost:12.2f}{cost / usual:8.2f}{whole:11.1f}", flush=True)
 
     if args.only in "tools":

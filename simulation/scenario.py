@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any, Self
 
@@ -126,3 +127,26 @@ class Scenario(Settings):
         if defaults:
             data["candidates"] = self.generator.dump()
         return data
+
+    def _repr_html_(self) -> str:
+        """In a notebook, a row for each table, with every key as it is resolved."""
+        rows = "".join(
+            f"<tr><th>{key}</th><td style='text-align: left'>{escape(_in_words(value))}</td></tr>"
+            for key, value in self.dump().items()
+            if _in_words(value)
+        )
+        return f"<table>{rows}</table>"
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        keys = ", ".join(
+            f"{key} = {text}" for key in value if key != "kind" and (text := _in_words(value[key]))
+        )
+        kind = _in_words(value.get("kind"))
+        return f"{kind} ({keys})" if kind and keys else kind or keys
+    if isinstance(value, list):
+        return f"[{'; '.join(map(_in_words, value))}]" if value else ""
+    if isinstance(value, str | int | float | Path):
+        return str(value)
+    return "" if value is None else f"a {type(value).__name__}"

@@ -165,3 +165,9 @@ def test_help_loads_no_heavy_library():
     code = "import sys, exposim.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pandas", "numba", "mesa", "pydantic"} & set(loaded)
+
+
+def test_a_scenario_shows_in_a_notebook_with_its_text_as_text():
+    shown = exposim.load_scenario("quickstart", {"description": "<script>"})._repr_html_()
+    assert "&lt;script&gt;" in shown
+    assert "cascade (slate = 10, patience = 0.8" in shown

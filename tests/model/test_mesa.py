@@ -131,7 +131,7 @@ def test_follows_wait_for_the_end_of_the_round_and_producers_step():
 def test_a_removed_producer_is_never_served_and_still_counts():
     model = FeedModel(small())
     model.step()
-    star = model.agents_by_type[Producer].sort("impressions")[0]
+    star = next(iter(model.agents_by_type[Producer].sort("impressions")))
     seen = star.impressions
     star.remove()
     model.run_model()
