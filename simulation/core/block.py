@@ -42,6 +42,13 @@ class Platform:
         """Named arrays that last from round to round."""
         return self._state.values
 
+    def require_groups(self) -> None:
+        """Refuse a policy that steers groups, in a world that has only one."""
+        if self.groups < 2:
+            raise InputError(
+                'policy.by = "group" needs two or more producer groups. Give producers groups, or remove it.'
+            )
+
     def declare(
         self, name: str, fill: Fill = 0, dtype: DTypeLike = np.float64, width: int | None = None
     ) -> Array:

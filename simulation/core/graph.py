@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulation.core.arrays import Array, Bools, Ints, Ragged, kernel, offsets_of
+from simulation.core.arrays import Array, Bools, Ints, Ragged, as_rows, kernel, offsets_of
 
 
 class FollowGraph:
@@ -47,7 +47,7 @@ class FollowGraph:
 
     def find(self, consumers: Ints, producers: Ints) -> Ints:
         """Each pair's place in `targets` and `marks`, or -1. Places hold until the graph changes."""
-        return _find(self.starts, self.degrees, self.targets, _int32(consumers), _int32(producers))
+        return _find(self.starts, self.degrees, self.targets, as_rows(consumers), as_rows(producers))
 
     def oldest_beyond(self, most: int) -> tuple[Ints, Ints]:
         """The consumers and producers of the follows that are not among a consumer's latest `most`."""
@@ -59,7 +59,7 @@ class FollowGraph:
 
     def add(self, consumers: Ints, producers: Ints) -> Bools:
         """Add follows, and tell which of them are new."""
-        consumers, producers = _int32(consumers), _int32(producers)
+        consumers, producers = as_rows(consumers), as_rows(producers)
         new, done = np.zeros(len(consumers), np.bool_), 0
         self._followers = None
         while True:
@@ -73,12 +73,12 @@ class FollowGraph:
         """Remove follows, and tell which of them were there."""
         self._followers = None
         rows = self.starts, self.degrees, self.targets, self.marks
-        return _remove(*rows, _int32(consumers), _int32(producers))
+        return _remove(*rows, as_rows(consumers), as_rows(producers))
 
     def prune(self, consumers: Ints, dropped: Bools, followers: Ints) -> None:
         """Remove these consumers' follows of the `dropped` producers, counting `followers` down."""
         self._followers = None
-        _prune(self.starts, self.degrees, self.targets, self.marks, _int32(consumers), dropped, followers)
+        _prune(self.starts, self.degrees, self.targets, self.marks, as_rows(consumers), dropped, followers)
 
     def grow(self, count: int) -> None:
         """Add consumers who follow nobody."""
@@ -98,10 +98,6 @@ class FollowGraph:
         targets, marks = np.zeros(size, np.int32), np.zeros(size, np.uint8)
         _move(self.starts, self.degrees, self.targets, self.marks, offsets, targets, marks)
         return targets, marks
-
-
-def _int32(values: Ints) -> Ints:
-    return np.ascontiguousarray(values, np.int32)
 
 
 @kernel

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from simulation.core.arrays import Floats, Ints
 from simulation.core.block import Block, Platform, Wave
-from simulation.errors import InputError
 from simulation.policies.base import Policy
 from simulation.policies.scale import scale_of
 
@@ -65,10 +64,8 @@ class LedgerPolicy(Policy):
         return 1.0
 
     def setup(self, platform: Platform) -> None:
-        if self.by == "group" and platform.groups < 2:
-            raise InputError(
-                'policy.by = "group" needs two or more producer groups. Give producers groups, or remove it.'
-            )
+        if self.by == "group":
+            platform.require_groups()
         for name in ("shown", "due"):
             platform.declare(self._own(name))
         platform.declare("price")

@@ -10,7 +10,6 @@ from simulation.core.arrays import Floats
 from simulation.core.block import Block, Platform
 from simulation.core.maths import log_add_exp
 from simulation.core.settings import key_error
-from simulation.errors import InputError
 from simulation.policies.base import SamplingPolicy
 from simulation.policies.scale import scale_of
 from simulation.policies.simple import DEFAULT_SHARPNESS, LARGEST_BETA
@@ -56,10 +55,8 @@ class PlIcf(SamplingPolicy):
         return self
 
     def setup(self, platform: Platform) -> None:
-        if self.by == "group" and platform.groups < 2:
-            raise InputError(
-                'policy.by = "group" needs two or more groups. Give the producers groups, or remove it.'
-            )
+        if self.by == "group":
+            platform.require_groups()
 
     def prepare(self, platform: Platform, sample: list[Block]) -> None:
         frequency = self._frequency(platform)
