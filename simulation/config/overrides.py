@@ -84,7 +84,7 @@ def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: An
             return value
         for key, item in value.items():
             node = _assign(schema, node, key.split("."), item, folder)
-        return node
+        return {} if node is None else node  # as in a file, an empty table turns its part on
     head, *rest = path
     if isinstance(node, list):
         place = _place(node, head)

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import logit
 
 import exposim
-from exposim import Consumer, FeedModel, InputError, Policy
+from exposim import Consumer, FeedModel, InputError, Policy, Scenario
 from exposim.simulation.core import candidates
 from exposim.simulation.core.draws import Draws
 from exposim.simulation.engine.run import Run
@@ -311,3 +311,9 @@ def test_merit_holds_many_posts_of_one_producer():
     run.step()
     assert expected.max() > 2 * 256
     assert run.state.producers["merit"] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("table", ["posts", "traffic", "limit"])
+def test_an_empty_table_turns_its_part_on_as_an_override_as_it_does_in_a_file(table):
+    assert getattr(small(), table) is None
+    assert getattr(small({table: {}}), table) == getattr(Scenario(**{table: {}}), table) is not None
