@@ -1,5 +1,6 @@
 """Attention that runs out on the way down the slate."""
 
+import math
 from functools import partial
 from typing import Self
 
@@ -8,7 +9,7 @@ from pydantic import Field, model_validator
 
 from exposim.simulation.attention.base import MOST_SLOTS, Attention
 from exposim.simulation.config.settings import Probability, key_error
-from exposim.simulation.core.arrays import Array, Bools, Floats, Ints
+from exposim.simulation.core.arrays import Array, Bools, Floats, Ints, kernel
 from exposim.simulation.core.draws import Stream
 from exposim.simulation.core.outcome import Slates
 from exposim.simulation.core.scopes import Fill
@@ -61,33 +62,58 @@ class Cascade(Attention):
             state.consumers.declare(name, fill, dtype, reset=changed, public=True)
 
     def reach(self, state: State, consumers: Ints) -> Ints:
-        luck = state.stream("cascade").uniform(consumers)
-        with np.errstate(divide="ignore"):
-            further = np.abs(np.log(luck) / np.log(_chances(state, "patience", consumers)))
-        reach: Ints = np.minimum(further + 1, state.consumers["budget"][consumers]).astype(np.int32)
+        traits, luck = state.consumers, np.log(state.stream("cascade").uniform(consumers))
+        reach = np.empty(len(consumers), np.int32)
+        if not _reach(luck, traits["patience"], traits["budget"], consumers, reach):
+            _refuse("patience")
         return reach
 
     def examine(self, state: State, slates: Slates) -> Bools:
-        satisfaction = _chances(state, "satisfaction", slates.consumers)
-        if not satisfaction.any():
+        satisfaction = state.consumers["satisfaction"].take(slates.consumers)
+        if not np.count_nonzero(satisfaction):
             return slates.filled
+        if not (satisfaction.min() >= 0 and satisfaction.max() <= 1):
+            _refuse("satisfaction")
         luck = state.stream("satisfied").uniform(slates.consumers, slates.items)
         stops = slates.would_click & (luck < satisfaction[:, None])
         examined: Bools = stops.cumsum(axis=1) == stops
         return examined
 
     def weights(self, state: State, consumers: Ints, slots: int) -> Floats | None:
-        patience, satisfaction, budget = (
-            state.consumers[name][consumers, None] for name in ("patience", "satisfaction", "budget")
+        traits = state.consumers
+        if np.count_nonzero(traits["satisfaction"].take(consumers)):
+            return None
+        return _chances_by_slot(
+            traits["patience"], traits["budget"], consumers, np.zeros((len(consumers), slots))
         )
-        above = np.arange(slots, dtype=float)
-        return None if satisfaction.any() else patience**above * (above < budget)
 
 
-def _chances(state: State, name: str, consumers: Ints) -> Floats:
-    chances: Floats = state.consumers[name].take(consumers)
-    if not (chances.min() >= 0 and chances.max() <= 1):
-        raise InputError(f"A consumer's {name} was set outside [0, 1]. It is a probability.")
+def _refuse(name: str) -> None:
+    raise InputError(f"A consumer's {name} was set outside [0, 1]. It is a probability.")
+
+
+@kernel
+def _reach(log_luck: Floats, patience: Floats, budget: Ints, consumers: Ints, reach: Ints) -> bool:
+    """Fill in a geometric number of slots for each consumer, unless a patience is no probability."""
+    last, log = 1.0, 0.0
+    for i in range(len(consumers)):
+        chance = patience[consumers[i]]
+        if chance != last:
+            if not 0 <= chance <= 1:
+                return False
+            last, log = chance, math.log(chance)
+        slots, most = abs(log_luck[i] / log) + 1, budget[consumers[i]]
+        reach[i] = slots if slots < most else most
+    return True
+
+
+@kernel
+def _chances_by_slot(patience: Floats, budget: Ints, consumers: Ints, chances: Floats) -> Floats:
+    for i in range(len(consumers)):
+        chance = 1.0
+        for slot in range(min(chances.shape[1], budget[consumers[i]])):
+            chances[i, slot] = chance
+            chance *= patience[consumers[i]]
     return chances
 
 

@@ -39,7 +39,7 @@ class Popular(Backfill):
 
     def most_popular(self, state: State, count: int) -> Ints:
         """Up to `count` available producers, most popular first. A seeded draw breaks ties."""
-        pool = np.flatnonzero(state.retrieval.available).astype(np.int32)
+        pool = state.retrieval.available.nonzero()[0].astype(np.int32)
         popularity = state.producers["popularity"][pool]
         if count < len(pool):
             enough = popularity >= np.partition(popularity, -count)[-count]

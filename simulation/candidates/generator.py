@@ -1,6 +1,5 @@
 """The candidate generator, which merges what sources and backfill propose."""
 
-from copy import copy
 from typing import Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from exposim.simulation.candidates.merging import CLOSED, merge
 from exposim.simulation.candidates.sources import Followed, TwoHop
 from exposim.simulation.config.component import check_distinct
 from exposim.simulation.config.settings import Settings
-from exposim.simulation.core.arrays import NOBODY, Bools, Ints, read_only
+from exposim.simulation.core.arrays import NOBODY, Bools, Ints, read_only, shallow_copy
 from exposim.simulation.core.candidates import Candidates, block_slices
 from exposim.simulation.core.outcome import Impressions, Outcome
 from exposim.simulation.core.scopes import Writes
@@ -67,7 +66,7 @@ class FirstStage:
     def __init__(self, generator: Generator, state: State, estimates: Estimates, threads: Threads) -> None:
         self._state, self._threads, self._history = state, threads, generator.history(state)
         self._available = available = read_only(state.available())
-        self._proposers, producers = generator.proposers(state), int(available.sum())
+        self._proposers, producers = generator.proposers(state), int(np.count_nonzero(available))
         self._size = min(generator.size, producers * max(state.posts.per_producer, 1))
         self._retrieval = Retrieval(available, min(self._size, producers), estimates, bool(self._history))
         for proposer in self._proposers:
@@ -76,10 +75,11 @@ class FirstStage:
         self.filters = self._retrieval.filtered
         self._labels = (*(source.label for source in generator.sources), "backfill")
         self._quotas = [*(min(source.quota, self._size) for source in generator.sources), self._size]
-        self._closed = np.append(True, ~available) * np.uint8(CLOSED)  # from NOBODY on
+        self._closed = np.full(len(available) + 1, CLOSED, np.uint8)  # from NOBODY on
+        self._closed[1:][available] = 0
 
     def _view(self, proposer: Source | Backfill, writes: Writes) -> State:
-        view = copy(self._state.of(proposer, writes))
+        view = shallow_copy(self._state.of(proposer, writes))
         view.retrieval = self._retrieval
         return view
 
@@ -90,14 +90,14 @@ class FirstStage:
             return from_lists(state.world.lists, self._available, consumers)
         sets, items = _room(state, "sets", shape), _room(state, "items", shape) if state.posts else None
         ends = np.empty((len(consumers), len(self._proposers)), np.int32)
-        counts = Tally(len(self._proposers), len(self._available), dtype=np.int32)  # at most one a consumer
+        counts = Tally(len(self._proposers), len(self._closed), dtype=np.int32)  # at most one a consumer
 
         def fill(block: slice, rows: Ints | None = None, depth: int = 0) -> None:
             rows = np.arange(block.start, block.stop) if rows is None else rows[block]
             asking = read_only(consumers[rows])
             short = self._merge(asking, earlier, depth, rows, sets, items, ends, counts.mine())
             deeper = min(4 * max(depth, self._size + 1), len(self._available))
-            for part in block_slices(int(short.sum()), deeper):
+            for part in block_slices(int(np.count_nonzero(short)), deeper):
                 fill(part, rows[short], deeper)
 
         list(self._threads.map(fill, block_slices(*shape)))
@@ -109,7 +109,7 @@ class FirstStage:
             posts=None if items is None else items.reshape(-1),
             sources=self._labels,
             source_ends=ends,
-            counts=counts.total(),
+            counts=counts.take()[:, 1:],
         )
 
     def _merge(

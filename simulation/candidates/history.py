@@ -19,11 +19,8 @@ class History:
     """The lists of one run. Those of producers grow, and that of posts holds only the ones still live."""
 
     def __init__(self, state: State, exclude: Sequence[Exclusion]) -> None:
-        self._state, self._values, self._followed = (
-            state,
-            state.values.within(_HISTORY),
-            "followed" in exclude,
-        )
+        self._state, self._values = state, state.values.within(_HISTORY)
+        self._followed = "followed" in exclude
         self._kinds = [kind for kind in ("seen", "clicked") if kind in exclude] + ["posts"] * bool(
             state.posts
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from exposim.simulation.candidates.base import Source
 from exposim.simulation.candidates.walks import sample_pool, sample_rows, step
-from exposim.simulation.core.arrays import Ints
+from exposim.simulation.core.arrays import Ints, read_only
 from exposim.simulation.core.graph import Adjacency, adjacency
 from exposim.simulation.core.paths import Measure, best_by_paths, require_two_hops, two_hops
 from exposim.simulation.core.state import State
@@ -33,14 +33,12 @@ class Walk(Source):
         """The graph for each step."""
 
     def prepare(self, state: State) -> None:
-        state.cache[self.label] = self.graphs(state)
+        state.cache[self.label] = [tuple(map(read_only, graph)) for graph in self.graphs(state)]
 
     def propose(self, state: State, consumers: Ints, count: int) -> Ints:
-        at = consumers.reshape(-1, 1)
-        for hop, (starts, degrees, targets) in enumerate(state.cache[self.label]):
-            at = step(
-                starts, degrees, targets, at, state.stream(f"{self.label} {hop}").bits(consumers, count)
-            )
+        at, label = consumers.reshape(-1, 1).copy(), self.label
+        for hop, (starts, degrees, targets) in enumerate(state.cache[label]):
+            at = step(starts, degrees, targets, at, state.stream(f"{label} {hop}").bits(consumers, count))
         return at
 
 

@@ -15,15 +15,17 @@ def _scaled(bits: np.uint32, size: int) -> np.uint64:
 
 
 @kernel
-def _sample_into(out: Ints, pool: Ints, size: int, first: np.uint32, second: np.uint32) -> None:
-    """Distinct entries from a random start in random strides, so that every prefix is a fair sample."""
-    place, stride = np.int64(_scaled(first, size)), 1
-    if size > len(out) > 0:
-        stride = 1 + int(np.int64(_scaled(second, size - 1)))
+def _sample_into(out: Ints, i: int, pool: Ints, start: Any, size: Any, bits: Array) -> None:
+    """Distinct entries from a random place in random strides, so that every prefix is a fair sample."""
+    place, stride = np.int64(_scaled(bits[i, 0], size)), 1
+    if size > out.shape[1] > 0:
+        stride = 1 + int(np.int64(_scaled(bits[i, 1], size - 1)))
         while math.gcd(stride, size) != 1:
             stride += 1
-    for j in range(min(size, len(out))):
-        out[j] = pool[np.uint64(place)]
+    for j in range(out.shape[1]):
+        out[i, j] = NOBODY
+    for j in range(min(size, out.shape[1])):
+        out[i, j] = pool[np.uint64(start + place)]
         place += stride
         place -= size if place >= size else 0
 
@@ -33,7 +35,7 @@ def sample_pool(pool: Ints, bits: Array, count: int) -> Ints:
     """Up to `count` distinct entries of one pool for each row of `bits`, which is shaped (rows, 2)."""
     out = np.empty((len(bits), min(count, len(pool))), np.int32)
     for i in range(len(bits)):
-        _sample_into(out[i], pool, len(pool), bits[i, 0], bits[i, 1])
+        _sample_into(out, i, pool, np.int64(0), len(pool), bits)
     return out
 
 
@@ -42,18 +44,23 @@ def sample_rows(
     starts: Ints, degrees: Ints, targets: Ints, rows: Ints, allowed: Bools, bits: Array, count: int
 ) -> Ints:
     """Up to `count` distinct allowed entries of each row. `bits` is shaped (rows, 2)."""
-    longest = 0
+    longest, follows = 0, 0
     for row in rows:
-        longest = max(longest, degrees[row])
-    out = np.full((len(rows), min(count, longest)), NOBODY, np.int32)
-    pool = np.empty(longest + 1, np.int32)
+        longest, follows = max(longest, degrees[row]), follows + degrees[row]
+    out = np.empty((len(rows), min(count, longest)), np.int32)
+    pool, barred = np.empty(longest + 1, np.int32), follows < len(allowed)
+    for target in range(0 if barred else len(allowed)):  # where it is cheaper, ask once whether any is barred
+        barred |= not allowed[target]
     for i in range(len(rows)):
-        size, start = 0, starts[rows[i]]
-        for place in range(start, start + degrees[rows[i]]):
+        size, start = np.int64(0), np.int64(starts[rows[i]])
+        for place in range(start, start + degrees[rows[i]] if barred else start):
             target = targets[np.uint64(place)]
             pool[np.uint64(size)] = target
             size += allowed[np.uint32(target)]
-        _sample_into(out[i], pool, size, bits[i, 0], bits[i, 1])
+        if barred:
+            _sample_into(out, i, pool, np.int64(0), size, bits)
+        else:
+            _sample_into(out, i, targets, start, np.int64(degrees[rows[i]]), bits)
     return out
 
 

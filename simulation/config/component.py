@@ -157,7 +157,7 @@ class Component(Settings):
             problem = f"an array shaped {result.shape}"
         elif result.dtype.kind not in kinds:
             problem = f"an array of {result.dtype}"
-        elif result.dtype.kind == "f" and np.isnan(result.min(initial=0)):
+        elif result.dtype.kind == "f" and result.size and math.isnan(np.minimum.reduce(result, None)):
             problem = "NaN"
         else:
             return result

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ Bools = NDArray[np.bool_]
 NOBODY = -1
 """Stands where a list has no producer."""
 
+_Object = TypeVar("_Object")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -30,7 +32,8 @@ class _Kernel:
     def _compiled(self) -> Any:
         import numba  # only now, as reading results needs none of it
 
-        compiled = numba.njit(nogil=True, error_model="numpy")(self._function)
+        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        compiled = numba.njit(**options)(self._function)
         with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
             compiled.enable_caching()
         return compiled
@@ -40,14 +43,14 @@ class _Kernel:
         """Lets one kernel call another."""
         return self._compiled._numba_type_
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self._compiled(*arguments)
+    __call__ = property(attrgetter("_compiled"))  # with no Python frame in between
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a loop once, cache it on disk, and let it run beside other threads.
 
-    Numba's cache misses changes in other files, so kernels that call each other share a file.
+    Numba's cache misses changes in other files, so kernels that call each other share a file. A read-only
+    array has a type of its own, so a loop that is given both sorts is compiled twice.
     """
     return cast(_Function, _Kernel(function))
 
@@ -66,7 +69,22 @@ class ReadOnlyArrays:
         fields = vars(self)
         for name, value in fields.items():
             if isinstance(value, np.ndarray) and value.flags.writeable:
-                fields[name] = read_only(value)
+                fields[name] = view = value.view()
+                view.setflags(write=False)
+
+    def having(self, **fields: Any) -> Self:
+        """A copy with these fields. It is faster than `replace`, and keeps what was cached."""
+        twin = shallow_copy(self)
+        vars(twin).update(fields)
+        twin.__post_init__()
+        return twin
+
+
+def shallow_copy(original: _Object) -> _Object:
+    """As `copy.copy`, for a plain object, in a tenth of the time."""
+    twin = object.__new__(type(original))
+    twin.__dict__.update(original.__dict__)
+    return twin
 
 
 def as_rows(rows: ArrayLike) -> Ints:
@@ -83,14 +101,14 @@ def as_rows(rows: ArrayLike) -> Ints:
 def offsets_of(lengths: Ints) -> Ints:
     """Where each list starts when lists of these lengths lie end to end, and where the last ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 
 def evenly_spaced(size: int, most: int, phase: float = 0.5) -> Ints:
     """Up to `most` distinct positions spread over `size`; `phase` in [0, 1) shifts them."""
-    count = min(size, most)
-    return (np.arange(count) * size + int(phase * size)) // max(count, 1)
+    count, first = min(size, most), int(phase * size)
+    return np.arange(first, first + count * size, size or 1) // max(count, 1)
 
 
 @dataclass(frozen=True)
@@ -114,7 +132,7 @@ class Ragged(ReadOnlyArrays):
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets).astype(np.int32)
+        return (self.offsets[1:] - self.offsets[:-1]).astype(np.int32)
 
     @property
     def rows(self) -> Ints:
@@ -149,3 +167,13 @@ def pick(block: Array, positions: Ints) -> Array:
         for j in range(positions.shape[1]):
             out[i, j] = block[i, np.uint32(max(positions[i, j], 0))]
     return out
+
+
+@kernel
+def add_counts(totals: Ints, counts: Ints) -> int:
+    """Add counts to the first so many totals, and return their sum."""
+    added = 0
+    for i in range(len(counts)):
+        totals[i] += counts[i]
+        added += counts[i]
+    return added

@@ -1,7 +1,7 @@
 """What a policy is shown: blocks of scored candidates, and what came of a wave of them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,8 +34,10 @@ class Block(Shown):
         """The block of only these rows, which are in order."""
         if len(rows) == len(self.consumers):
             return self
-        names = ["consumers", "producers", "lengths", "scores", *["posts"] * (self.posts is not None)]
-        return replace(self, **{name: getattr(self, name).take(rows, axis=0) for name in names})
+        each: tuple[Array, ...] = self.consumers, self.producers, self.lengths, self.scores
+        consumers, producers, lengths, scores = (column.take(rows, 0) for column in each)
+        posts = None if self.posts is None else self.posts.take(rows, 0)
+        return Block(self.platform, consumers, producers, lengths, scores, self.repeat, posts)
 
     @cached_property
     def mask(self) -> Bools:
@@ -49,7 +51,7 @@ class Block(Shown):
 
     def column(self, name: str) -> Floats:
         """Each candidate's entry in a producer column, in the scores' precision."""
-        return gather(self.platform[name], self.producers, np.empty_like(self.scores))
+        return gather(self.platform[name], self.producers, np.empty(self.scores.shape, self.scores.dtype))
 
     def stream(self, name: str) -> Stream:
         """This round's draws for one kind of decision."""

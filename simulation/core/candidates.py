@@ -60,14 +60,13 @@ class Candidates(Shown):
 
     def blocks(self, requests: Ints) -> list[Ints]:
         """These requests in groups of similar length, so that padding at most doubles a long list."""
-        if len(requests) == 1:
-            return [requests] if self.lengths[requests[0]] else []
         lengths = self.lengths[requests]
-        blocks, longest = [], int(lengths.max(initial=0))
+        blocks, (shortest, longest) = [], _extremes(lengths)
+        if longest and 2 * shortest > longest:
+            return [requests[rows] for rows in block_slices(len(requests), longest)]
         while longest > 0:
             shorter = longest // 2 if longest > 16 and len(requests) * longest > 4096 else 0
-            alike = (lengths > shorter) & (lengths <= longest)
-            similar = requests if alike.all() else requests[alike]
+            similar = requests[(lengths > shorter) & (lengths <= longest)]
             blocks += [similar[rows] for rows in block_slices(len(similar), longest)]
             longest = int(lengths[lengths <= shorter].max(initial=0))
         return blocks
@@ -77,7 +76,17 @@ class Candidates(Shown):
         start, end = _span(self.starts, self.lengths, requests)
         if end > start:
             return values[start:end].reshape(len(requests), -1)
-        return read_only(_padded(values, self.starts[requests], self.lengths[requests]))
+        lengths = self.lengths[requests]
+        out = np.empty((len(requests), _extremes(lengths)[1]), values.dtype)
+        return read_only(_pad(values, self.starts[requests], lengths, out))
+
+
+@kernel
+def _extremes(lengths: Ints) -> tuple[int, int]:
+    shortest, longest = 2**62, 0
+    for length in lengths:
+        shortest, longest = min(shortest, length), max(longest, length)
+    return shortest, longest
 
 
 @kernel
@@ -91,8 +100,7 @@ def _span(starts: Ints, lengths: Ints, requests: Ints) -> tuple[int, int]:
 
 
 @kernel
-def _padded(values: Array, starts: Ints, lengths: Ints) -> Array:
-    out = np.empty((len(starts), lengths.max()), values.dtype)
+def _pad(values: Array, starts: Ints, lengths: Ints, out: Array) -> Array:
     for i in range(len(starts)):
         row = values[starts[i] : starts[i] + lengths[i]]
         for j in range(len(row)):

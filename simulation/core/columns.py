@@ -54,8 +54,15 @@ class Table(Namespace):
         old, guarded = self.entries.get(key), guarded or key[0] != self.scope.arm
         kept = old.array if old and old.array.shape == shape and not reset else None
         by_user = not self.scope.private and self.scope.owner != MODEL.owner
+        if (
+            old
+            and kept is not None
+            and (old.owner, old.guarded, old.fill) == (self.scope.owner, guarded, fill)
+        ):
+            return self[name]
         array = _aligned(shape, dtype) if kept is None else kept
         self.entries[key] = Entry(array, self.scope.owner, guarded, fill, by_user)
+        self._changed()
         if kept is None:
             self._fill(self.entries[key], 0)
         return self[name]
@@ -72,6 +79,7 @@ class Table(Namespace):
         """Add rows, and return their numbers."""
         rows, first = self._rows, self._rows.used
         rows.used += count
+        self._changed()
         if rows.used > rows.room:
             rows.room = rows.used + rows.used // 4
             for entry in self.entries.values():
@@ -84,6 +92,7 @@ class Table(Namespace):
         """Forget these columns of the caller's."""
         for name in names:
             del self.entries[self._claim(name)]
+        self._changed()
 
     def release(self) -> None:
         """Give up the scope's public names, and lift its vetoes."""
@@ -142,12 +151,15 @@ class Table(Namespace):
         return self._rows.used
 
     def __getitem__(self, name: str) -> Array:
+        if (column := self._fetched.get(name)) is not None:
+            return column
         entry = self.entries.get(self._key(name)) or self._built_in(name)
         column = entry.array[: self._rows.used]
         if not self._may_write(entry):
             column.setflags(write=False)
         elif name in VETOED and entry.owner == MODEL.owner != self.scope.owner:
             return _Ballot.of(column, self, name)
+        self._fetched[name] = column
         return column
 
     def __setitem__(self, name: str, values: Any) -> None:
@@ -155,8 +167,9 @@ class Table(Namespace):
 
     def set(self, name: str, rows: Any, values: Any) -> None:
         """`table[name][rows] = values`, with a message where that is not allowed."""
-        column, entry = self[name], self.entries.get(self._key(name)) or self._built_in(name)
-        if not self._may_write(entry):
+        column = self[name]
+        if not column.flags.writeable and not isinstance(column, _Ballot):
+            entry = self.entries.get(self._key(name)) or self._built_in(name)
             self.require_writable(f"change '{name}'")
             raise InputError(
                 f"{self.scope.owner or 'Your code'} cannot change '{name}', which {entry.owner} keeps. "

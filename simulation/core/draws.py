@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 
 import numpy as np
 
-from exposim.simulation.core.arrays import Array, Floats, Ints, as_rows, kernel
+from exposim.simulation.core.arrays import Array, Floats, Ints, as_rows, kernel, read_only
 from exposim.simulation.core.maths import gumbel_from, uniform_from
 from exposim.simulation.errors import InputError
 
@@ -24,21 +25,20 @@ class Stream:
 
     def bits(self, rows: Ints, keys: int | Ints | None = None) -> Array:
         """Uniform 32-bit integers."""
-        if keys is None:
-            return self.bits(rows, 1)[:, 0]
-        rows = as_rows(rows)
-        if not isinstance(keys, np.ndarray):
-            table = np.arange(keys, dtype=np.int32)[None, :]
-        elif keys.ndim == 1:
-            return self.bits(rows, keys[:, None])[:, 0]
+        if isinstance(keys, np.ndarray):
+            flat, table = (
+                keys.ndim == 1,
+                np.ascontiguousarray(keys[:, None] if keys.ndim == 1 else keys, np.int32),
+            )
         else:
-            table = np.ascontiguousarray(keys, np.int32)
-        return _hash(np.uint64(self.key), rows, table)
+            flat, table = keys is None, np.arange(1 if keys is None else keys, dtype=np.int32)[None]
+        bits = _hash(np.uint64(self.key), read_only(as_rows(rows)), read_only(table))
+        return bits.ravel() if flat else bits
 
     def uniform(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Uniform float32 values, strictly between 0 and 1."""
         bits = self.bits(rows, keys)
-        return uniform_from(bits.reshape(-1)).reshape(bits.shape)
+        return uniform_from(bits.ravel()).reshape(bits.shape)
 
     def normal(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Standard normal float32 values (Box-Muller)."""
@@ -50,7 +50,7 @@ class Stream:
     def gumbel(self, rows: Ints, keys: int | Ints | None = None) -> Floats:
         """Standard Gumbel float32 values."""
         bits = self.bits(rows, keys)
-        return gumbel_from(bits.reshape(-1)).reshape(bits.shape)
+        return gumbel_from(bits.ravel()).reshape(bits.shape)
 
     def log_normal(self, mean: float, spread: float, rows: Ints) -> Floats:
         """Values with this mean, whose log has standard deviation `spread`."""
@@ -79,8 +79,14 @@ class Draws:
 
     def stream(self, name: str, round: int = 0) -> Stream:
         """The stream of that name in a round. Round 0 is for draws that last the whole run."""
-        text = f"{self.seed + (self.salt << 64)}/{self.replicate}/{round}/{name}"
-        return Stream(int.from_bytes(blake2b(text.encode(), digest_size=8).digest()))
+        return _stream(self.seed + (self.salt << 64), self.replicate, round, name)
+
+
+@lru_cache(maxsize=256)
+def _stream(seed: int, replicate: int, round: int, name: str) -> Stream:
+    return Stream(
+        int.from_bytes(blake2b(f"{seed}/{replicate}/{round}/{name}".encode(), digest_size=8).digest())
+    )
 
 
 @dataclass
@@ -104,22 +110,36 @@ class Clock:
 
 @kernel
 def _hash(stream: np.uint64, rows: Ints, keys: Ints) -> Array:
-    """SplitMix64 gives each row 64 bits, which key three 32-bit multiply-xorshift steps that vectorise."""
-    u32, u64 = np.uint32, np.uint64
-    out = np.empty((len(rows), keys.shape[1]), np.uint32)
+    out, one_line = np.empty((len(rows), keys.shape[1]), np.uint32), len(keys) < 2
+    if keys.shape[1] == 1:  # a loop of its own, which has no short one inside
+        for i in range(len(rows)):
+            out[i, 0] = _mixed(_seed(stream, rows[i]), keys[0 if one_line else i, 0])
+        return out
     for i in range(len(rows)):
-        z = stream + u64(rows[i]) * u64(0x9E3779B97F4A7C15)
-        z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
-        z ^= z >> u64(31)
-        low, high = u32(z), u32(z >> u64(32))
-        line = i if len(keys) > 1 else 0
+        seed, line = _seed(stream, rows[i]), 0 if one_line else i
         for j in range(keys.shape[1]):
-            x = u32(u32(u32(keys[line, j]) ^ low) * u32(0x9E3779B1))
-            x = u32(u32(u32(x ^ (x >> u32(16))) + high) * u32(0x7FEB352D))
-            x = u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
-            out[i, j] = x ^ (x >> u32(16))
+            out[i, j] = _mixed(seed, keys[line, j])
     return out
+
+
+@kernel
+def _seed(stream: np.uint64, row: int) -> np.uint64:
+    """SplitMix64 gives each row 64 bits."""
+    u64 = np.uint64
+    z = stream + u64(row) * u64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
+    return z ^ (z >> u64(31))
+
+
+@kernel
+def _mixed(seed: np.uint64, key: int) -> np.uint32:
+    """Those key three 32-bit multiply-xorshift steps, which vectorise."""
+    u32 = np.uint32
+    x = u32(u32(u32(key) ^ u32(seed)) * u32(0x9E3779B1))
+    x = u32(u32(u32(x ^ (x >> u32(16))) + u32(seed >> np.uint64(32))) * u32(0x7FEB352D))
+    x = u32(u32(x ^ (x >> u32(15))) * u32(0x846CA68B))
+    return u32(x ^ (x >> u32(16)))
 
 
 @kernel

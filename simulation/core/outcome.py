@@ -1,13 +1,16 @@
 """What consumers see, and what came of a round."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from exposim.simulation.core.arrays import Array, Bools, Floats, Ints, ReadOnlyArrays, read_only
+from exposim.simulation.core.arrays import Array, Bools, Floats, Ints, ReadOnlyArrays, kernel, read_only
 from exposim.simulation.core.candidates import Candidates, Shown
 from exposim.simulation.core.visits import Visits, split_by_request
+
+_MANY = 200_000
 
 
 @dataclass(frozen=True)
@@ -53,42 +56,56 @@ class Impressions(Shown):
     def __getitem__(self, chosen: Array | slice) -> "Impressions":
         return Impressions(**{name: column[chosen] for name, column in _columns(self).items()})
 
+    def by_producer(self, producers: int) -> Ints:
+        """The impressions and the clicks of each of so many, shaped (2, producers)."""
+        return _count(self.producers, self.clicked, np.zeros((2, producers), np.int64))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Impressions"], most: int = 0) -> "Impressions":
+        """These as one, ordered by consumer, so that sums do not depend on how the work was split.
+
+        Where the `most` that there can be is large, parts are copied as they come, so none is held twice.
+        """
+        filled = [] if most > _MANY else [part for part in parts if len(part)]
+        if len(filled) == 1 and _ascend(filled[0].consumers):
+            return filled[0]
+        if filled:
+            columns = {
+                name: np.concatenate([vars(part)[name] for part in filled]) for name in _columns(filled[0])
+            }
+        else:
+            columns = _copied_in_turn(parts, most)
+        if columns and not _ascend(columns["consumers"]):
+            order = columns["consumers"].argsort(kind="stable")
+            for name in columns:  # one at a time, to keep the peak down
+                columns[name] = columns[name].take(order)
+        return cls(**columns)
+
 
 def _columns(impressions: Impressions) -> dict[str, Array]:
     return {name: column for name, column in vars(impressions).items() if column is not None}
 
 
-class ImpressionLog:
-    """Impressions copied as they come, into room for the `most` that there can be, so none is held twice."""
+def _ascend(consumers: Ints) -> bool:
+    return not np.count_nonzero(consumers[1:] < consumers[:-1])
 
-    def __init__(self, most: int) -> None:
-        self._most, self._size, self._columns = most, 0, _columns(Impressions())
 
-    def __len__(self) -> int:
-        return self._size
+def _copied_in_turn(parts: Iterable[Impressions], most: int) -> dict[str, Array]:
+    columns, size = dict[str, Array](), 0
+    for part in filter(len, parts):
+        columns = columns or {name: np.empty(most, each.dtype) for name, each in _columns(part).items()}
+        for name, column in _columns(part).items():
+            columns[name][size : size + len(part)] = column
+        size += len(part)
+    return {name: column[:size] for name, column in columns.items()}
 
-    def add(self, part: Impressions) -> None:
-        if len(part):
-            if self._size == 0:
-                self._columns = {
-                    name: np.empty(self._most, each.dtype) for name, each in _columns(part).items()
-                }
-            for name, column in _columns(part).items():
-                self._columns[name][self._size : self._size + len(part)] = column
-            self._size += len(part)
 
-    def since(self, start: int) -> Impressions:
-        """Those from a place in the log on."""
-        return Impressions(**{name: column[start : self._size] for name, column in self._columns.items()})
-
-    def by_consumer(self) -> Impressions:
-        """All of them, ordered by consumer, so that sums do not depend on how the work was split."""
-        consumers = self._columns["consumers"][: self._size]
-        if (consumers[1:] < consumers[:-1]).any():
-            order = np.argsort(consumers, kind="stable")
-            for name in self._columns:  # one at a time, to keep the peak down
-                self._columns[name] = self._columns[name].take(order)
-        return self.since(0)
+@kernel
+def _count(producers: Ints, clicked: Bools, counts: Ints) -> Ints:
+    for i in range(len(producers)):
+        counts[0, np.uint32(producers[i])] += 1
+        counts[1, np.uint32(producers[i])] += clicked[i]
+    return counts
 
 
 @dataclass(frozen=True)

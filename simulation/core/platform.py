@@ -78,7 +78,7 @@ class Platform:
     @property
     def first_requests(self) -> float:
         """The number of requests in round 1, to which counts are scaled."""
-        return float(self._ranker["first_requests"])
+        return float(self._ranker.number("first_requests"))
 
     @property
     def scale(self) -> Scale:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from exposim.simulation.config.component import Component
-from exposim.simulation.core.arrays import Array, Ints, read_only
+from exposim.simulation.core.arrays import Array, Ints, read_only, shallow_copy
 from exposim.simulation.errors import InputError
 
 Fill = float | Callable[[Ints], Array]
@@ -25,6 +25,11 @@ class Writes(Enum):
     NOTHING = "nothing"
     OWN = "its own entries"
     WORLD = "its own entries, and the world"
+
+    __hash__ = object.__hash__  # an enum's own is slow
+
+
+_NOTHING = Writes.NOTHING
 
 
 class Scope(NamedTuple):
@@ -63,24 +68,38 @@ class Entry:
     """A plug-in or an agent declared it."""
 
 
+class _Fetched(dict[str, Array]):
+    """The views that a scope was given, by name. A copy starts empty, as theirs would be copies too."""
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Fetched, ()
+
+
 class Namespace:
     """Entries as one scope sees them: its private ones, and the public ones of everybody."""
 
     def __init__(self) -> None:
         self.entries: dict[Key, Entry] = {}
-        self.scope = MODEL
+        self.scope, self._fetched = MODEL, _Fetched()
+        self._fetched_by = {MODEL: self._fetched}
 
     def within(self, scope: Scope) -> Self:
         """The same entries as another scope sees them."""
-        view = copy(self)
-        view.scope = scope
+        view = shallow_copy(self)
+        view.scope, view._fetched = scope, self._fetched_by.setdefault(scope, _Fetched())
         return view
+
+    def _changed(self) -> None:
+        """Call this when an entry comes or goes, or has another array or owner."""
+        for fetched in self._fetched_by.values():
+            fetched.clear()
 
     def release(self) -> None:
         """Give up the scope's public names. The next to declare one takes it over, contents and all."""
         for (private_to, _), entry in self.entries.items():
             if entry.owner == self.scope.owner and private_to == self.scope.arm:
                 entry.owner = ""
+        self._changed()
 
     def copy_to(self, arm: str) -> None:
         """Give the scope's counterpart in an arm a copy of its entries."""
@@ -90,11 +109,13 @@ class Namespace:
                 self.entries[twin if private_to else arm, name] = replace(
                     entry, array=copy(entry.array), owner=twin
                 )
+        self._changed()
 
     def load(self, entries: dict[Key, Entry]) -> None:
         """Replace the contents with stored entries."""
         self.entries.clear()
         self.entries.update(entries)
+        self._changed()
 
     def copies(self) -> dict[Key, Array]:
         """The scope's own arrays as they are now."""
@@ -111,10 +132,11 @@ class Namespace:
                 entry.array[: len(copies[key])] = copies[key]
             elif entry.owner == self.scope.owner:
                 del self.entries[key]
+                self._changed()
 
     def require_writable(self, what: str) -> None:
         """Refuse a change from a method that runs side by side with others."""
-        if self.scope.writes is Writes.NOTHING:
+        if self.scope.writes is _NOTHING:
             raise InputError(
                 f"{self.scope.owner} cannot {what} in a method that only reads. Do it in setup(), prepare(), "
                 "observe() or apply()."
@@ -138,12 +160,19 @@ class Namespace:
 
     def _may_write(self, entry: Entry) -> bool:
         if entry.owner in ("", self.scope.owner):
-            return self.scope.writes is not Writes.NOTHING
+            return self.scope.writes is not _NOTHING
         return self.scope.writes is Writes.WORLD and not entry.guarded
 
     def _sees(self, entry: Entry) -> bool:
         """A built-in must never mistake a plug-in's entry for one of its own that is still to be made."""
         return not self.scope.private or entry.owner in (self.scope.owner, MODEL.owner)
+
+    def _find(self, name: str) -> Entry | None:
+        """The entry that the scope knows by that name."""
+        if own := self.entries.get((self.scope.owner, name)):
+            return own
+        entry = self.entries.get(self._key(name))
+        return entry if entry and self._sees(entry) else None
 
     def __iter__(self) -> Iterator[str]:
         return iter(
@@ -151,8 +180,7 @@ class Namespace:
         )
 
     def __contains__(self, name: Any) -> bool:
-        entry = self.entries.get(self._key(name))
-        return entry is not None and self._sees(entry)
+        return self._find(name) is not None
 
 
 class Values(Namespace, MutableMapping[str, Array]):
@@ -163,28 +191,24 @@ class Values(Namespace, MutableMapping[str, Array]):
 
     def add(self, name: str, amount: float) -> None:
         """Add to a running total, which starts at 0."""
-        entry = self.entries.get((self.scope.owner, name))
-        if entry and self.scope.writes is not Writes.NOTHING:  # a built-in's own, as nearly all are
-            entry.array = np.asarray(entry.array.item() + amount)
-        else:
-            self[name] = np.asarray(self.number(name) + amount)
+        self[name] = np.asarray(self.number(name) + amount)
 
     def number(self, name: str, default: float = 0) -> Any:
         """A single value as a Python number."""
-        return self[name].item() if name in self else default
+        return entry.array.item() if (entry := self._find(name)) else default
 
     def _sees(self, entry: Entry) -> bool:
         return super()._sees(entry) and (not self.own_only or entry.owner in ("", self.scope.owner))
 
     def __getitem__(self, name: str) -> Array:
-        if (entry := self.entries.get(self._key(name))) is None or not self._sees(entry):
+        if (entry := self._find(name)) is None:
             raise KeyError(f"{self.scope.owner or 'Your code'} has no value '{name}'")
         writable = self._may_write(entry) or not self.scope.owner or not isinstance(entry.array, np.ndarray)
         return entry.array if writable else read_only(entry.array)
 
     def __setitem__(self, name: str, array: Array) -> None:
-        if not self.scope.owner and name in self:
-            self.entries["", name].array = array
+        if (own := self.entries.get((self.scope.owner, name))) and self.scope.writes is not _NOTHING:
+            own.array = array
         else:
             self.entries[self._claim(name)] = Entry(array, self.scope.owner, guarded=True)
 

@@ -1,14 +1,13 @@
 """Everything that changes during a run, as named arrays that each have an owner."""
 
 import zlib
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from exposim.simulation.config.component import Component
-from exposim.simulation.core.arrays import NOBODY, Bools, Ints, Ragged, as_rows, offsets_of
+from exposim.simulation.core.arrays import NOBODY, Bools, Ints, Ragged, as_rows, offsets_of, shallow_copy
 from exposim.simulation.core.columns import Table
 from exposim.simulation.core.draws import Clock, Draws, Stream
 from exposim.simulation.core.graph import FollowGraph
@@ -91,7 +90,7 @@ class State:
 
     def within(self, scope: Scope) -> "State":
         """The same state, as another owner sees it."""
-        view = copy(self)
+        view = shallow_copy(self)
         view.consumers, view.producers = self.consumers.within(scope), self.producers.within(scope)
         view.values, view.cache = self.values.within(scope), self._caches.setdefault(scope.owner, {})
         view._views = {}
@@ -125,7 +124,7 @@ class State:
 
     def requesting(self) -> Ints:
         """The consumers who make a request this round."""
-        return np.flatnonzero(self._consumers["active"] & self._consumers["online"]).astype(np.int32)
+        return (self._consumers["active"] & self._consumers["online"]).nonzero()[0].astype(np.int32)
 
     def available(self) -> Bools:
         """Which producers can be candidates this round: those who are `posting`, or who have a live post."""
@@ -138,9 +137,10 @@ class State:
 
     def emptied(self) -> str | None:
         """The side, if any, on which nobody is left."""
-        return next(
-            (side for side in ("consumers", "producers") if not getattr(self, side)["active"].any()), None
-        )
+        for side in ("consumers", "producers"):
+            if not np.count_nonzero(getattr(self, side)["active"]):
+                return side
+        return None
 
     def follow(self, consumers: Ints, producers: Ints) -> Bools:
         """Add follows, and tell which are new. Nobody follows themselves or across a departure."""

@@ -46,8 +46,13 @@ class Tally:
             self._parts[get_ident()] = np.zeros(self._shape, self._dtype)
         return self._parts[get_ident()]
 
-    def total(self) -> Ints:
-        total = np.zeros(self._shape, np.int64)
-        for part in self._parts.values():
-            total += part
+    def take(self) -> Ints:
+        """The sum over the threads. Counting starts again from 0."""
+        total = (
+            self._parts.popitem()[1].astype(np.int64, copy=False)
+            if self._parts
+            else np.zeros(self._shape, np.int64)
+        )
+        while self._parts:
+            total += self._parts.popitem()[1]
         return total

@@ -1,5 +1,8 @@
 """True relevance, from tastes and topics."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from exposim.simulation.core import maths
@@ -13,14 +16,19 @@ _FEWEST_CONSUMERS = 8
 
 def true_relevance(state: State, consumers: Ints, producers: Ints, posts: Ints | None = None) -> Floats:
     """The chance of a click once examined. `producers` and the result are shaped (consumers, k)."""
-    from exposim.simulation.core.affinity import affinity  # loads Numba
-
     tastes = state.consumers["taste"].take(consumers, axis=0)
     tastes *= state.world.sharpness
-    logits = affinity(tastes, state.producers["topic"], state.producers["quality"], producers)
+    logits = _affinity()(tastes, state.producers["topic"], state.producers["quality"], producers)
     if posts is not None:
         state.posts.add_appeal(logits, posts)
     return logistic(logits, state.world.offset)
+
+
+@cache
+def _affinity() -> Callable[[Floats, Floats, Floats, Ints], Floats]:
+    from exposim.simulation.core.affinity import affinity  # loads Numba, which reading results does not need
+
+    return affinity
 
 
 def relevance_at_large(state: State, consumers: int, producers: int) -> tuple[Ints, Floats]:

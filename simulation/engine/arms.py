@@ -10,7 +10,6 @@ from exposim.simulation.core.block import Block
 from exposim.simulation.core.outcome import Impressions
 from exposim.simulation.core.threads import Tally
 from exposim.simulation.engine.serving import Server
-from exposim.simulation.policies.base import Policy
 from exposim.simulation.policies.interleaving import interleave
 from exposim.simulation.policies.ranker import Ranker
 
@@ -22,7 +21,7 @@ class _Arm:
     """A ranker, and what it is yet to learn of its own wave in progress."""
 
     def __init__(self, ranker: Ranker, producers: int) -> None:
-        self.ranker, self.learns = ranker, type(ranker.policy).observe is not Policy.observe
+        self.ranker = ranker
         self.sizes: list[int] = []
         """Of its waves to come."""
         self.served, self.credit, self.seen = 0, Tally(producers), list[Impressions]()
@@ -44,7 +43,7 @@ class ArmsServer(Server):
         producers, split = self.candidates.counts.shape[1], self.config.ab_test
         self._share = split.share
         self._arms = [_Arm(ranker, producers) for ranker in rankers]
-        self._learners = [arm for arm in self._arms if arm.learns]
+        self._learners = [arm for arm in self._arms if arm.ranker.learns]
         self._interleaves = split.design == "interleaved"
         rows = np.arange(producers if self._interleaves else len(self.state.consumers), dtype=np.int32)
         self._treated = split.treats(self.state.clock, rows)
@@ -97,41 +96,25 @@ class ArmsServer(Server):
     def count_credit(self, block: Block, truth: Floats) -> None:
         for arm in self._learners:
             own = arm.view(block)
-            self.add_credit(arm.ranker, own, arm.credit.mine())
+            self.add_credit(arm.ranker, own, arm.credit)
             if self._interleaves:
                 positions = arm.ranker.rank(own, self.reach(block.consumers), self.slots(block))
                 slates = self.slates(block, truth, positions)
                 clicks = self.clicks(slates, examined := self.examine(slates))
                 arm.ranker.review(own, positions, examined, clicks)
-                rows, slots = np.nonzero(examined)
-                seen = block.consumers[rows], slates.producers[examined], slots.astype(np.int32)
-                arm.seen.append(Impressions(*seen, clicked=clicks[examined]))
+                requests = self.candidates.consumers.searchsorted(block.consumers)
+                arm.seen.append(self.listed(requests, slates, positions, examined, clicks))
 
     def review(self, block: Block, positions: Ints, examined: Bools, clicks: Bools) -> None:
         if self._learners and not self._interleaves:
             for arm, rows in self._by_arm(block):
-                if arm.learns:
+                if arm.ranker.learns:
                     arm.ranker.review(arm.view(block, rows), positions[rows], examined[rows], clicks[rows])
 
-    def learn(self, requests: int, totals: Ints, seen: Impressions) -> None:
-        size = totals.shape[1]
+    def learn(self, requests: int, seen: Impressions) -> None:
         for arm in self._learners:
             arm.served += requests
-            if not self._interleaves:
-                arm.seen.append(Impressions(seen.consumers, seen.producers, seen.slots, clicked=seen.clicked))
+            arm.seen += [] if self._interleaves else [seen]
             if arm.served == arm.sizes[0]:
-                own = _joined(arm.seen) if self._interleaves or len(arm.seen) > 1 else arm.seen[0]
-                shown = own.producers, own.producers[own.clicked]
-                is_whole = arm.served == requests and not self._interleaves
-                counts = totals[:2] if is_whole else [np.bincount(each, minlength=size) for each in shown]
-                arm.ranker.observe(self.wave(arm.sizes.pop(0), np.stack([*counts, arm.credit.total()]), own))
-                arm.served, arm.credit, arm.seen = 0, Tally(size), []
-
-
-def _joined(parts: list[Impressions]) -> Impressions:
-    """By consumer, whichever thread finished first."""
-    parts = parts or [Impressions()]
-    names = ("consumers", "producers", "slots", "clicked")
-    columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    order = np.argsort(columns["consumers"], kind="stable")
-    return Impressions(**{name: column[order] for name, column in columns.items()})
+                arm.ranker.observe(self.wave(arm.sizes.pop(0), Impressions.joined(arm.seen), arm.credit))
+                arm.served, arm.seen = 0, []

@@ -34,7 +34,7 @@ class Desk:
         ranked, reach = server.rank(self.block), server.reach(self.block.consumers)
         self._positions = np.where(np.arange(ranked.shape[1]) < reach[:, None], ranked, np.int32(NOBODY))
         slates = server.slates(self.block, self.truth, self._positions)
-        self._examined, self._browsed = server.examine(slates), np.zeros(len(requests), np.bool_)
+        self._examined, self._browsed = server.examine(slates).copy(), np.zeros(len(requests), np.bool_)
         self._ranked, self._reach = ranked.tolist(), reach.tolist()
         self._slates = agents[pick(self.block.producers, ranked)].tolist()
         for row in np.flatnonzero(self.block.lengths < ranked.shape[1]).tolist():

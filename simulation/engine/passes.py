@@ -1,7 +1,6 @@
 """A round's requests in passes: everyone's first request, then the second ones, and so on."""
 
-from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from exposim.simulation.core.arrays import Ints, offsets_of
 from exposim.simulation.core.candidates import Candidates
 from exposim.simulation.core.outcome import Impressions, Outcome
 from exposim.simulation.core.state import State
-
-_Parts = TypeVar("_Parts", Candidates, Impressions)
 
 
 class Passes:
@@ -31,7 +28,9 @@ class Passes:
         self._earlier = Impressions()
         self._candidates: list[Candidates] = []
         self._impressions: list[Impressions] = []
-        self._sums: Outcome | None = None
+        self._first: Outcome | None = None
+        self._counts: list[Ints] = []
+        """The passes' candidacies, impressions and clicks, each added up."""
 
     def find_candidates(self) -> Candidates:
         """The sets of the next pass."""
@@ -40,62 +39,49 @@ class Passes:
 
     def add(self, served: Outcome) -> None:
         """Note what came of a pass, and move on to the next."""
-        if sums := self._sums:
-            counts = replace(sums.candidates, counts=sums.candidates.counts + served.candidates.counts)
-            self._sums = replace(
-                sums,
-                candidates=counts,
-                exposure=sums.exposure + served.exposure,
-                clicks=sums.clicks + served.clicks,
+        self._first, consumers, wanted = self._first or served, served.candidates.consumers, self._wanted
+        turn = len(self._candidates) + 1
+        waiting = consumers[:0] if wanted is None else consumers[wanted[consumers] > turn]
+        self.waiting, self._clock.turn = (waiting, turn) if len(waiting) else (None, 0)
+        if len(waiting) or turn > 1:
+            self._keep(served)
+        if wanted is not None and len(waiting) and self._first_stage.filters:
+            self._earlier = Impressions.joined(
+                part[wanted[part.consumers] > turn] for part in (self._earlier, served.impressions)
             )
-        else:
-            self._sums = served
-        self._candidates.append(replace(served.candidates, counts=self._sums.candidates.counts[:0].copy()))
+
+    def _keep(self, served: Outcome) -> None:
+        """Set a pass aside, less what it holds for every producer."""
+        counts = served.candidates.counts, served.exposure, served.clicks
+        self._counts = self._counts or [np.zeros_like(each) for each in counts]
+        for total, each in zip(self._counts, counts, strict=True):
+            total += each
+        self._candidates.append(served.candidates.having(counts=None))
         self._impressions.append(served.impressions)
-        turn, consumers, wanted = len(self._candidates), served.candidates.consumers, self._wanted
-        if wanted is None or not (wanted[consumers] > turn).any():
-            self.waiting, self._clock.turn = None, 0
-            return
-        self.waiting, self._clock.turn = consumers[wanted[consumers] > turn], turn
-        if self._first_stage.filters:
-            self._earlier = _by_consumer(
-                [part[wanted[part.consumers] > turn] for part in (self._earlier, served.impressions)]
-            )
 
     def outcome(self) -> Outcome:
         """The whole round, ordered by consumer and then by request."""
-        assert self._sums is not None
-        if len(self._candidates) == 1:
-            return replace(self._sums, wanted=self._wanted)
-        passes, seen = (
-            self._candidates,
-            [_numbered(part, turn) for turn, part in enumerate(self._impressions)],
-        )
+        assert self._first is not None
+        if not self._candidates:
+            return self._first.having(wanted=self._wanted)
+        passes, (counts, exposure, clicks) = self._candidates, self._counts
         lists = {name: _joined(passes, name) for name in ("producers", "posts", "scores", "relevance")}
-        shifts = offsets_of(np.array([len(part.producers) for part in passes]))
-        passes = [
-            replace(_numbered(part, turn), starts=part.starts + shifts[turn])
-            for turn, part in enumerate(passes)
+        requests = {name: _joined(passes, name) for name in ("consumers", "starts", "lengths", "source_ends")}
+        requests["turns"] = np.arange(len(passes), dtype=np.int32).repeat([len(part) for part in passes])
+        requests["starts"] += offsets_of(np.array([len(part.producers) for part in passes]))[
+            requests["turns"]
         ]
-        order = np.argsort(_joined(passes, "consumers"), kind="stable")
-        requests = {
-            name: _joined(passes, name)[order]
-            for name in ("consumers", "turns", "starts", "lengths", "source_ends")
-        }
-        candidates = replace(self._sums.candidates, **lists, **requests)
-        return replace(self._sums, candidates=candidates, impressions=_by_consumer(seen), wanted=self._wanted)
+        order = requests["consumers"].argsort(kind="stable")
+        candidates = passes[0].having(
+            counts=counts, **lists, **{name: each[order] for name, each in requests.items()}
+        )
+        seen = Impressions.joined(
+            part.having(turns=np.full(len(part), turn, np.int32))
+            for turn, part in enumerate(self._impressions)
+        )
+        return Outcome(candidates, seen, self._first.present, exposure, clicks, self._wanted)
 
 
-def _numbered(part: _Parts, turn: int) -> _Parts:
-    return replace(part, turns=np.full(len(part), turn, np.int32))
-
-
-def _joined(parts: list[_Parts], name: str) -> Any:
-    columns = [column for part in parts if (column := getattr(part, name)) is not None]
+def _joined(passes: list[Candidates], name: str) -> Any:
+    columns = [column for part in passes if (column := getattr(part, name)) is not None]
     return np.concatenate(columns) if columns else None
-
-
-def _by_consumer(parts: list[Impressions]) -> Impressions:
-    parts = [part for part in parts if len(part)] or parts[:1]
-    seen = Impressions(**{name: _joined(parts, name) for name in vars(parts[0])})
-    return seen[np.argsort(seen.consumers, kind="stable")]

@@ -1,13 +1,23 @@
 """Serving requests in blocks: scores, a ranking, and a consumer who browses it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import cached_property
 
 import numpy as np
 
-from exposim.simulation.core.arrays import Bools, Floats, Ints, evenly_spaced, kernel, pick, read_only
+from exposim.simulation.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    add_counts,
+    evenly_spaced,
+    kernel,
+    pick,
+    read_only,
+)
 from exposim.simulation.core.block import Block, Wave
 from exposim.simulation.core.candidates import Candidates
-from exposim.simulation.core.outcome import ImpressionLog, Impressions, Outcome, Slates
+from exposim.simulation.core.outcome import Impressions, Outcome, Slates
 from exposim.simulation.core.scopes import Writes
 from exposim.simulation.core.state import State
 from exposim.simulation.core.threads import Tally, Threads
@@ -36,23 +46,30 @@ class Server:
         self.config, self.state, self.ranker, self.threads = config, state, ranker, threads
         self.candidates, self.slate = candidates, config.attention.slate
         self.turn, self._requests = state.clock.turn, requests
-        self.present: Ints = np.flatnonzero(state.producers["active"])
+        self.present: Ints = state.producers["active"].nonzero()[0]
         self.sample: list[Block] = []
         self.watchers: list[Watcher] = []
         self._scorer, self._attending = Scorer(config, state), state.of(config.attention, Writes.NOTHING)
-        self._position_type = np.min_scalar_type(candidates.lengths.max(initial=0))
+        self._narrow = np.empty(0, np.min_scalar_type(candidates.lengths.max(initial=0)))
         # Sums of fractions are kept as integers of this size, so that their order cannot matter.
         self._one = 2.0 ** (62 - (len(candidates) * max(state.posts.per_producer, 1)).bit_length())
-        self._merit, self._counts = Tally(candidates.counts.shape[1]), Tally(0)
+        self._size = candidates.counts.shape[1]
+        self._merit, self._credit = Tally(self._size), Tally(self._size)
 
     def prepare(self, sample: list[Block]) -> None:
         """Let the ranker get ready on a sample of the requests: that of the first pass, if it had one."""
-        usable, phase = np.flatnonzero(self.candidates.lengths), self.state.stream("sample").key / 2**64 % 1
-        chosen = usable[evenly_spaced(len(usable), FIRST_SAMPLE if self.state.round == 1 else SAMPLE, phase)]
-        self.sample = sample or [self.score(requests)[0] for requests in self.candidates.blocks(chosen)]
+        self.sample, lengths = sample, self.candidates.lengths
+        if not sample:
+            usable, phase = lengths.nonzero()[0], self.state.stream("sample").key / 2**64 % 1
+            most = FIRST_SAMPLE if self.state.round == 1 else SAMPLE
+            self.sample = self._scored(usable[evenly_spaced(len(usable), most, phase)])
         for ranker in self.rankers if self.sample else ():
-            blocks = self.candidates.blocks(usable) if ranker.policy.sees_whole_round else []
-            ranker.prepare(self.sample, [self.score(requests)[0] for requests in blocks])
+            ranker.prepare(
+                self.sample, self._scored(lengths.nonzero()[0]) if ranker.policy.sees_whole_round else []
+            )
+
+    def _scored(self, requests: Ints) -> list[Block]:
+        return [self.score(block)[0] for block in self.candidates.blocks(requests)]
 
     @property
     def rankers(self) -> list[Ranker]:
@@ -65,44 +82,61 @@ class Server:
 
     def serve(self, serve_wave: Callable[[Ints], Iterable[Impressions]] | None = None) -> Outcome:
         """Serve every request, and add what was seen to the totals. Agents bring their own `serve_wave`."""
-        exposure, clicks = np.zeros((2, self.candidates.counts.shape[1]), np.int64)
-        log = ImpressionLog(int(np.minimum(self.candidates.lengths, self.slate).sum()))
+        waves, most = [], int(np.minimum(self.candidates.lengths, self.slate).sum())
         for requests in self.waves():
-            self._counts, start = Tally(3, len(exposure)), len(log)
-            for part in (serve_wave or self.serve_wave)(requests):
-                log.add(part)
-            totals = self._counts.total()
-            exposure += totals[0]
-            clicks += totals[1]
+            parts = (serve_wave or self.serve_wave)(requests)
+            waves.append(Impressions.joined(parts, min(most, len(requests) * self.slate)))
             if self.sample:
-                self.learn(len(requests), totals, log.since(start))
+                self.learn(len(requests), waves[-1])
+        seen = waves[0] if len(waves) == 1 else Impressions.joined(waves)
+        exposure, clicks = seen.by_producer(self._size)
         self._add_to_totals(exposure, clicks)
-        return Outcome(self.candidates, log.by_consumer(), self.present, exposure, clicks)
+        return Outcome(self.candidates, seen, self.present, exposure, clicks)
 
-    def learn(self, requests: int, totals: Ints, seen: Impressions) -> None:
+    def learn(self, requests: int, seen: Impressions) -> None:
         """Tell the ranker what came of a wave of so many requests."""
-        self.ranker.observe(self.wave(requests, totals, seen))
+        if self.ranker.learns:
+            self.ranker.observe(self.wave(requests, seen, self._credit))
 
-    def wave(self, requests: int, totals: Ints, seen: Impressions) -> Wave:
-        """A wave as a policy sees it. `totals` are each producer's impressions, clicks and credit."""
-        if added := len(self.state.producers) - totals.shape[1]:  # by an agent, since the round began
-            totals = np.pad(totals, ((0, 0), (0, added)))
-        each = seen.consumers, seen.producers, seen.slots, seen.clicked
-        return Wave(requests, requests / self._requests, totals[0], totals[1], totals[2] / self._one, *each)
+    def wave(self, requests: int, seen: Impressions, credit: Tally) -> Wave:
+        """A wave as a policy sees it."""
+        size, credits = len(self.state.producers), credit.take() / self._one
+        if size > len(credits):  # an agent has added producers since the round began
+            credits = np.pad(credits, (0, size - len(credits)))
+        counts, each = seen.by_producer(size), (seen.consumers, seen.producers, seen.slots, seen.clicked)
+        return Wave(requests, requests / self._requests, counts[0], counts[1], credits, *each)
 
-    def serve_wave(self, requests: Ints) -> Iterator[Impressions]:
+    def serve_wave(self, requests: Ints) -> Iterable[Impressions]:
         """Serve these requests in blocks, side by side."""
+        if 0 < len(requests) < len(self.candidates) and self._scored_ahead:
+            block, truth, reach = self._scored_ahead
+            return [
+                self._show(
+                    requests, block.part(requests), read_only(truth.take(requests, axis=0)), reach[requests]
+                )
+            ]
         return self.threads.map(self.serve_block, self.candidates.blocks(requests))
+
+    @cached_property
+    def _scored_ahead(self) -> tuple[Block, Floats, Ints] | None:
+        """A pass that fits one block is scored once for all its waves, unless a plug-in could tell."""
+        config, everyone = self.config, np.arange(len(self.candidates))
+        is_ours = all(part.is_built_in for part in (config.relevance, config.attention, *config.feedback))
+        if not is_ours or list(map(len, self.candidates.blocks(everyone))) != [len(everyone)]:
+            return None
+        block, truth = self.score(everyone)
+        return block, truth, self.reach(block.consumers)
 
     def serve_block(self, requests: Ints) -> Impressions:
         """The second stage from end to end."""
         block, truth = self.score(requests)
+        return self._show(requests, block, truth, self.reach(block.consumers))
+
+    def _show(self, requests: Ints, block: Block, truth: Floats, reach: Ints) -> Impressions:
         self.count_candidacies(block, truth)
-        positions = self.rank(block, self.reach(block.consumers))
+        positions = self.rank(block, reach)
         slates = self.slates(block, truth, positions)
-        return self.count_impressions(
-            self.impressions(requests, block, slates, positions, self.examine(slates))
-        )
+        return self.impressions(requests, block, slates, positions, self.examine(slates))
 
     def score(self, requests: Ints) -> tuple[Block, Floats]:
         """The block that the policy sees, and the true relevance that it does not."""
@@ -144,17 +178,15 @@ class Server:
         """What lies in each slot, for these positions, and whether it would be clicked."""
         producers, relevance = pick(block.producers, positions), pick(truth, positions)
         posts = None if block.posts is None else pick(block.posts, positions)
-        would_click = (
-            self.state.stream("click").uniform(block.consumers, producers if posts is None else posts)
-            < relevance
-        )
-        would_click &= self.state.has_clicks
+        luck = self.state.stream("click").uniform(block.consumers, producers if posts is None else posts)
+        would_click = luck < relevance if self.state.has_clicks else np.zeros(luck.shape, np.bool_)
         return Slates(block.consumers, producers, positions >= 0, relevance, would_click, posts)
 
     def examine(self, slates: Slates) -> Bools:
         """The slots that consumers examine."""
         attention = self.config.attention
-        examined = attention.examine(self._attending, slates)
+        if (examined := attention.examine(self._attending, slates)) is slates.filled:
+            return examined
         filled: Bools = slates.filled & attention.checked(
             "examine", examined, slates.filled.shape, "booleans"
         )
@@ -174,9 +206,15 @@ class Server:
         """The examined slots, as a list. The policy is shown them too."""
         clicks = self.clicks(slates, examined)
         self.review(block, positions, examined, clicks)
-        cells, narrow = np.flatnonzero(examined), np.empty(0, self._position_type)
+        return self.listed(requests, slates, positions, examined, clicks)
+
+    def listed(
+        self, requests: Ints, slates: Slates, positions: Ints, examined: Bools, clicks: Bools
+    ) -> Impressions:
+        """The same list, of which the policy is told nothing."""
+        cells = examined.ravel().nonzero()[0]
         shown = slates.consumers, slates.producers, positions, slates.relevance, clicks
-        listed = _list_examined(cells, *shown, self.candidates.source_ends, requests, narrow)
+        listed = _list_examined(cells, *shown, self.candidates.source_ends, requests, self._narrow)
         return Impressions(*listed, None if slates.posts is None else slates.posts.take(cells))
 
     def review(self, block: Block, positions: Ints, examined: Bools, clicks: Bools) -> None:
@@ -202,28 +240,26 @@ class Server:
 
     def count_credit(self, block: Block, truth: Floats) -> None:
         """Add a block to what the ranker is to learn of the wave."""
-        self.add_credit(self.ranker, block, self._counts.mine()[2])
+        self.add_credit(self.ranker, block, self._credit)
 
-    def add_credit(self, ranker: Ranker, block: Block, totals: Ints) -> None:
+    def add_credit(self, ranker: Ranker, block: Block, totals: Tally) -> None:
         """Add what a block's candidacies earn under a ranker's policy, if it keeps count of that."""
         if (credit := ranker.credit(block)) is not None:
-            _add_up(block.producers, block.lengths, read_only(credit), self._one, totals)
-
-    def count_impressions(self, seen: Impressions) -> Impressions:
-        """Add these to the wave's impressions and clicks."""
-        _count(seen.producers, seen.clicked, self._counts.mine())
-        return seen
+            _add_up(block.producers, block.lengths, read_only(credit), self._one, totals.mine())
 
     def _add_to_totals(self, exposure: Ints, clicks: Ints) -> None:
         lowest, highest = self.state.relevance_range
-        gains = {
-            "candidacies": self.candidates.counts.sum(axis=0),
-            "impressions": exposure,
-            "clicks": clicks,
-            "merit": self._merit.total() / self._one * (highest if lowest >= 0 else np.nan),
-        }
-        for name, gain in gains.items():
-            self.state.producers[name][: len(gain)] += gain
+        producers = self.state.producers
+        for name, gains in (
+            ("candidacies", self.candidates.counts),
+            ("impressions", [exposure]),
+            ("clicks", [clicks]),
+        ):
+            for gain in gains:
+                add_counts(producers[name], read_only(gain))
+        merit = self._merit.take().astype(float)
+        merit *= (highest if lowest >= 0 else np.nan) / self._one
+        producers["merit"][: self._size] += merit
 
 
 @kernel
@@ -231,13 +267,6 @@ def _add_up(producers: Ints, lengths: Ints, values: Floats, scale: float, totals
     for i in range(len(lengths)):
         for j in range(lengths[i]):
             totals[np.uint32(producers[i, j])] += np.int64(values[i, j] * scale)
-
-
-@kernel
-def _count(producers: Ints, clicked: Bools, counts: Ints) -> None:
-    for i in range(len(producers)):
-        counts[0, producers[i]] += 1
-        counts[1, producers[i]] += clicked[i]
 
 
 @kernel

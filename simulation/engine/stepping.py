@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from exposim.simulation.core.arrays import Array, Ints
-from exposim.simulation.core.outcome import ImpressionLog, Impressions, Outcome
+from exposim.simulation.core.outcome import Impressions, Outcome
 from exposim.simulation.engine.desks import Desk, Seen
 from exposim.simulation.engine.run import Run
 from exposim.simulation.engine.serving import Server
@@ -66,18 +66,15 @@ class Stepping:
                 waiting = [row for row in consumers[part].tolist() if row not in self._browsed]
                 self.step_consumers(np.array(waiting, np.int32))
                 self._browsed.update(waiting)  # their turn is over
-                yield from (server.count_impressions(desk.impressions()) for desk in desks)
+                yield from (desk.impressions() for desk in desks)
         self._places.clear()
         if self._apart or len(self._early):
-            yield server.count_impressions(self._seen_apart(consumers[requests]))
+            yield self._seen_apart(consumers[requests])
 
     def _seen_apart(self, consumers: Ints) -> Impressions:
         """What these consumers saw at desks of their own. The rest waits for later waves."""
         parts, self._apart = [self._early, *(desk.impressions() for desk in self._apart)], []
-        log = ImpressionLog(sum(map(len, parts)))
-        for part in parts:
-            log.add(part)
-        seen = log.since(0)
+        seen = Impressions.joined(parts)
         theirs = np.isin(seen.consumers, consumers)
         self._early = seen[~theirs]
         return seen[theirs]

@@ -27,7 +27,7 @@ class Follow(Feedback):
         seen, keys = outcome.impressions, outcome.impressions.keys
         stream, parts = state.stream("follow"), [np.zeros(0, np.intp)]
         for rows in block_slices(len(seen), 1):  # in pieces, to stay in the cache and keep the peak down
-            clicks = rows.start + np.flatnonzero(seen.clicked[rows])
+            clicks = rows.start + seen.clicked[rows].nonzero()[0]
             luck = stream.uniform(seen.consumers.take(clicks), keys.take(clicks))
             parts.append(clicks[luck < self.rate])
         won = np.concatenate(parts)

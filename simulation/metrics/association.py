@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from exposim.simulation.core.arrays import Floats, Ints, kernel
 from exposim.simulation.metrics.inequality import ratio
 
 
@@ -17,14 +18,22 @@ def rank_correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
     return ratio((x * y).sum(), math.sqrt((x * x).sum() * (y * y).sum()))
 
 
-def _centred_ranks(values: NDArray[Any]) -> NDArray[np.float64]:
+def _centred_ranks(values: NDArray[Any]) -> Floats:
     """Ranks less their mean. Ties share a rank."""
-    order = values.argsort()
-    ascending = values[order]
-    edges = np.flatnonzero(np.concatenate(([True], ascending[1:] != ascending[:-1], [True])))
-    ranks = np.empty(len(values))
-    ranks[order] = np.repeat((edges[1:] + edges[:-1] - len(values)) / 2, edges[1:] - edges[:-1])
-    return ranks
+    values = np.array(values, float)
+    return _rank_in_order(values, values.argsort())
+
+
+@kernel
+def _rank_in_order(values: Floats, order: Ints) -> Floats:
+    """Written over the values."""
+    start = 0
+    for end in range(1, len(order) + 1):
+        if end == len(order) or values[order[end]] != values[order[start]]:
+            for place in range(start, end):
+                values[order[place]] = (start + end - len(order)) / 2
+            start = end
+    return values
 
 
 def mean_cosine(total: NDArray[Any], count: int) -> float:

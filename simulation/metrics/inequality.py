@@ -1,11 +1,13 @@
 """Measures of inequality. Each is NaN where it is undefined, as when nobody has anything."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+_total = np.add.reduce
 
 
 class Distribution:
@@ -16,21 +18,13 @@ class Distribution:
     """
 
     def __init__(self, amounts: ArrayLike, settled: "Distribution | None" = None) -> None:
-        self.ascending: NDArray[np.float64] = np.sort(np.asarray(amounts, dtype=float))
-        self._sum, self._settled = float(self.ascending.sum()), settled
-        self.size = sum(len(part.ascending) for part in self._parts)
-        self.total = sum(part._sum for part in self._parts) or math.nan
-
-    @property
-    def _parts(self) -> list["Distribution"]:
-        return [self] if self._settled is None else [self, self._settled]
-
-    @cached_property
-    def _gaps(self) -> float:
+        self.ascending: NDArray[np.float64] = np.array(amounts, float)
+        self.ascending.sort()
+        self._sum, self._settled = float(_total(self.ascending)), settled
+        self._gaps = float(_total(_rank_weights(len(self.ascending)) * self.ascending))
         """The sum of |x_i - x_j| over its own pairs."""
-        weights = np.arange(1.0 - len(self.ascending), len(self.ascending), 2)
-        weights *= self.ascending
-        return float(weights.sum())
+        self.size: int = len(self.ascending) + (settled.size if settled else 0)
+        self.total = self._sum + (settled._sum if settled else 0) or math.nan
 
     @cached_property
     def _below(self) -> NDArray[np.float64]:
@@ -38,7 +32,7 @@ class Distribution:
 
     @cached_property
     def _roots(self) -> float:
-        return float(np.sqrt(self.ascending).sum())
+        return float(_total(np.sqrt(self.ascending)))
 
     def gini(self, among_last: int | None = None) -> float:
         """sum|x_i - x_j| / (2 n sum x), over all or over the largest few, given that the rest are 0."""
@@ -53,39 +47,47 @@ class Distribution:
         """The share that the top fraction holds, read off the Lorenz curve, linear between points."""
         whole, part = divmod(self.size * fraction, 1)
         descending = self._largest(int(whole) + 1)
-        held = descending[: int(whole)].sum() + part * descending[int(whole) :].sum()
-        return float(held) / self.total
+        return (sum(descending[: int(whole)]) + part * sum(descending[int(whole) :])) / self.total
 
     def max_share(self) -> float:
         """The largest single share."""
-        return float(self._largest(1).sum()) / self.total
+        return sum(self._largest(1)) / self.total
 
     def atkinson(self) -> float:
         """Atkinson's index with inequality aversion 0.5."""
-        return 1 - sum(part._roots for part in self._parts) ** 2 / (max(self.size, 1) * self.total)
+        roots = self._roots + (self._settled._roots if self._settled else 0)
+        return 1 - roots**2 / (max(self.size, 1) * self.total)
 
     def holders(self) -> int:
         """How many producers have anything."""
-        return self.size - sum(int(np.searchsorted(part.ascending, 0, "right")) for part in self._parts)
+        own = len(self.ascending) - int(self.ascending.searchsorted(0.0, "right"))
+        return own + (self._settled.holders() if self._settled else 0)
 
     def coverage(self) -> float:
         """The share of producers who have anything."""
         return ratio(self.holders(), self.size)
 
-    def _largest(self, count: int) -> NDArray[np.float64]:
-        return np.sort(np.concatenate([part.ascending[-count:] for part in self._parts]))[::-1][:count]
+    def _largest(self, count: int) -> list[float]:
+        others = self._settled._largest(count) if self._settled else []
+        return sorted(self.ascending[-count:].tolist() + others, reverse=True)[:count]
+
+
+@lru_cache(maxsize=4)
+def _rank_weights(size: int) -> NDArray[np.float64]:
+    return np.arange(1.0 - size, size, 2)
 
 
 class Ratios:
     """Amounts beside merits, in ascending order of amount per unit of merit."""
 
     def __init__(self, amounts: NDArray[Any], merits: NDArray[Any]) -> None:
+        amounts = np.asarray(amounts, float)
         with np.errstate(divide="ignore"):
-            ratios = np.where(amounts > 0, amounts, 1e-300) / merits
-        order = np.argsort(ratios)
+            ratios = (amounts + 1e-300) / merits  # no merit comes last, even with no amount
+        order = ratios.argsort()
         self._ratios, self._amounts, self._merits = ratios[order], amounts[order], merits[order]
         self._held, self._earned = _running(self._amounts), _running(self._merits)
-        self._gaps = float((self._amounts * self._earned[:-1] - self._merits * self._held[:-1]).sum())
+        self._gaps = float(_total(self._amounts * self._earned[:-1] - self._merits * self._held[:-1]))
 
     def gini(self, settled: "Ratios | None" = None) -> float:
         """Their `relative_gini`, together with `settled`, which is not sorted again."""
@@ -102,7 +104,7 @@ class Ratios:
 def _running(values: NDArray[Any]) -> NDArray[np.float64]:
     """The sum of the first k values, for k from 0 to all."""
     sums = np.zeros(len(values) + 1)
-    np.cumsum(values, out=sums[1:])
+    values.cumsum(out=sums[1:])
     return sums
 
 
@@ -116,10 +118,10 @@ def gini_noise_floor(total: float, size: int) -> float:
 
     The difference of two counts is taken as Skellam, whose mean absolute value has this closed form.
     """
-    from scipy.special import i0e, i1e
+    import scipy.special as special
 
     twice_mean = 2 * ratio(total, size) or math.nan
-    return float(i0e(twice_mean) + i1e(twice_mean)) * ratio(size - 1, size)
+    return float(special.i0e(twice_mean) + special.i1e(twice_mean)) * ratio(size - 1, size)
 
 
 def relative_gini(amounts: NDArray[Any], merits: NDArray[Any], settled: Ratios | None = None) -> float:
@@ -131,7 +133,7 @@ def lowest_mean(values: NDArray[Any], fraction: float) -> float:
     """The mean of the lowest `fraction` of the values, whose number is rounded up."""
     count = math.ceil(len(values) * fraction)
     # Sorted, so that the sum does not depend on how the partition happened to fall.
-    return float(np.sort(np.partition(values, count - 1)[:count]).mean()) if count else math.nan
+    return ratio(_total(np.sort(np.partition(values, count - 1)[:count])), count) if count else math.nan
 
 
 def ratio(part: float, whole: float) -> float:

@@ -77,15 +77,16 @@ def declared_columns() -> dict[str, Label]:
 
 def counted(state: State, side: str = "producers") -> int:
     """How many have been in the world. Later rows are still to take part."""
-    return int(np.searchsorted(getattr(state, side)["entered"], np.int32(state.round or 1), "right"))
+    entered, now = getattr(state, side)["entered"], state.round or 1
+    return len(entered) if entered.item(-1) <= now else int(entered.searchsorted(np.int32(now), "right"))
 
 
 def add_to_mean(state: State, name: str, value: float) -> None:
     """Count a round's value toward the run's mean, unless it is undefined."""
     if not math.isnan(value):
-        state.values[f"{name} sum and count"] = state.values.get(f"{name} sum and count", 0) + np.array(
-            [value, 1]
-        )
+        key = f"{name} sum and count"
+        total, count = state.values[key].tolist() if key in state.values else (0.0, 0.0)
+        state.values[key] = np.array([total + value, count + 1])
 
 
 def mean_of(state: State, name: str, summed: bool = False) -> float:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from exposim.simulation.core.arrays import Ints
 from exposim.simulation.core.columns import Table
 from exposim.simulation.metrics.inequality import Distribution, Ratios
 
@@ -10,9 +11,9 @@ class Departed:
     """The totals of the producers who left `before` a round. They cannot change, and are sorted once."""
 
     def __init__(self, producers: Table, known: int, before: int) -> None:
-        self.known, self.before = known, before
+        self._known, self.before = known, before
         gone = ~producers["active"][:known] & (producers["left"][:known] < before)
-        self.others = np.flatnonzero(~gone)
+        self._others = np.flatnonzero(~gone)
         impressions, candidacies, merit = (
             producers[name][:known][gone] for name in ("impressions", "candidacies", "merit")
         )
@@ -20,3 +21,9 @@ class Departed:
         self.candidacies = Distribution(candidacies) if gone.any() else None
         self.clicks = Distribution(producers["clicks"][:known][gone]) if gone.any() else None
         self.ratios = Ratios(impressions, merit) if gone.any() else None
+
+    def unsettled(self, count: int) -> Ints | slice:
+        """The rows of all the others, among the first so many."""
+        if self.impressions is None:
+            return slice(count)
+        return np.concatenate([self._others, np.arange(self._known, count)])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from exposim.simulation.core.arrays import Bools, Ints, kernel
+from exposim.simulation.core.arrays import Bools, Ints, add_counts, kernel, read_only
 from exposim.simulation.core.outcome import Outcome
 from exposim.simulation.core.state import State
 from exposim.simulation.core.world import ids_as_text
@@ -112,29 +112,27 @@ class Inequality(Observer):
 
     def summary(self, state: State) -> dict[str, Any]:
         producers, count, ledger = state.producers, counted(state), self._departed(state)
-        rows = np.concatenate([ledger.others, np.arange(ledger.known, count)])
+        rows = ledger.unsettled(count)
         impressions, entered = producers["impressions"][rows], producers["entered"][:count]
         totals = Distribution(impressions, ledger.impressions)
         candidacies = Distribution(producers["candidacies"][rows], ledger.candidacies)
         # Rates since entry change their order with time, even for the departed, so all are sorted anew.
-        has_newcomers = entered[-1] > 1
         rates = (
-            Distribution(producers["impressions"][:count] / (state.round + 1 - entered))
-            if has_newcomers
-            else totals
+            producers["impressions"][:count] / (state.round + 1 - entered) if entered.item(-1) > 1 else None
         )
+        inequality, candidates = totals.gini(), candidacies.holders()
         return {
-            "gini": totals.gini(),
+            "gini": inequality,
             "top1_share": totals.top_share(0.01),
             "max_share": totals.max_share(),
             "atkinson": totals.atkinson(),
             "coverage": totals.coverage(),
             "gini_noise_floor": gini_noise_floor(totals.total, count),
-            "tenure_gini": rates.gini(),
+            "tenure_gini": inequality if rates is None else gini(rates),
             "merit_gini": relative_gini(impressions, producers["merit"][rows], ledger.ratios),
-            "gini_among_candidates": totals.gini(among_last=candidacies.holders()),
+            "gini_among_candidates": totals.gini(among_last=candidates),
             "candidate_gini": candidacies.gini(),
-            "never_candidate_share": 1 - candidacies.holders() / count,
+            "never_candidate_share": 1 - candidates / count,
             "follower_gini": gini(producers["followers"][rows][producers["active"][rows]]),
             "click_gini": Distribution(producers["clicks"][rows], ledger.clicks).gini(),
         }
@@ -184,24 +182,25 @@ class Sources(Observer):
     tables: ClassVar = {"sources": ""}
 
     def measure(self, state: State, outcome: Outcome) -> dict[str, float]:
-        seen, labels, producers = outcome.impressions, outcome.candidates.sources, state.producers
-        # Only those present are touched, so that the departed cost nothing.
-        place_of = np.empty(len(outcome.exposure), np.int32)
-        place_of[outcome.present] = np.arange(len(outcome.present))
-        impressions, clicks = (
-            np.zeros((len(labels), len(outcome.present)), np.int64),
-            np.zeros(len(labels), np.int64),
+        seen, candidates, producers = outcome.impressions, outcome.candidates, state.producers
+        impressions, ends = (
+            np.zeros(candidates.counts.shape, np.int64),
+            np.zeros((len(candidates.sources), 2), int),
         )
-        _count_by_source(seen.sources, seen.producers, seen.clicked, place_of, impressions, clicks)
-        candidacies = outcome.candidates.counts.take(outcome.present, axis=1)
-        follows = np.bincount(seen.sources[outcome.followed], minlength=len(labels))
+        _count_by_source(seen.sources, seen.producers, seen.clicked, outcome.followed, impressions, ends)
         row: dict[str, float] = {}
-        for place, source in enumerate(labels):
-            for name, counts in (("candidacies", candidacies[place]), ("impressions", impressions[place])):
-                producers.declare(f"{name}_{source}", 0, np.int64, guarded=True)[outcome.present] += counts
-                row[f"{name}_{source}"] = int(counts.sum())
-            state.values.add(f"clicks_{source}", int(clicks[place]))
-            state.values.add(f"follows_{source}", int(follows[place]))
+        for place, (source, (clicks, follows)) in enumerate(
+            zip(candidates.sources, ends.tolist(), strict=True)
+        ):
+            for stage, counts in (
+                ("candidacies", candidates.counts[place]),
+                ("impressions", impressions[place]),
+            ):
+                if (name := f"{stage}_{source}") not in producers:
+                    producers.declare(name, 0, np.int64, guarded=True)
+                row[name] = add_counts(producers[name], read_only(counts))
+            state.values.add(f"clicks_{source}", clicks)
+            state.values.add(f"follows_{source}", follows)
         return row
 
     def whole_tables(self, state: State) -> dict[str, Rows]:
@@ -223,9 +222,11 @@ class Sources(Observer):
 
 @kernel
 def _count_by_source(
-    sources: Ints, producers: Ints, clicked: Bools, place_of: Ints, impressions: Ints, clicks: Ints
+    sources: Ints, producers: Ints, clicked: Bools, followed: Bools, impressions: Ints, ends: Ints
 ) -> None:
     for i in range(len(sources)):
         source = np.uint8(sources[i])
-        impressions[source, np.uint32(place_of[np.uint32(producers[i])])] += 1
-        clicks[source] += clicked[i]
+        impressions[source, np.uint32(producers[i])] += 1
+        ends[source, 0] += clicked[i]
+        if followed[i]:
+            ends[source, 1] += 1

@@ -21,7 +21,8 @@ WORST_OFF = 0.1
 
 
 def _keep(state: State, **figures: float) -> None:
-    state.values.update({name: np.array(value) for name, value in figures.items()})
+    for name, value in figures.items():
+        state.values[name] = np.array(value)
 
 
 def _kept(state: State, *names: str) -> dict[str, float]:
@@ -107,9 +108,7 @@ class Consumption(Observer):
 
     def inspect(self, state: State, served: Served, outcome: Outcome) -> dict[str, float]:
         consumers, seen, visits = state.consumers, outcome.impressions, outcome.visits
-        np.add.at(
-            consumers["total_utility"], visits.consumers, visits.utility.astype(float)
-        )  # mixed types are slow
+        np.add.at(consumers["total_utility"], visits.consumers, visits.utility.astype(float))  # fast only so
         if outcome.wanted is not None:
             consumers.declare("possible_requests", 0, np.int64)[: len(outcome.wanted)] += outcome.wanted
         if (turns := outcome.candidates.turns) is None:
@@ -117,13 +116,13 @@ class Consumption(Observer):
         else:  # a heavy user must not be compared with themselves
             firsts = np.flatnonzero(turns == 0)
             sample = firsts[evenly_spaced(len(firsts), SAMPLE)]
-        clicks = np.zeros(len(outcome.exposure))
-        browsers = _add_unit_vectors(clicks, sample, visits.offsets, seen.producers, seen.relevance)
+        clicks, own = np.zeros((2, len(outcome.exposure)))
+        browsers = _add_unit_vectors(clicks, own, sample, visits.offsets, seen.producers, seen.relevance)
         alike = mean_cosine(clicks, browsers) if state.has_clicks else math.nan
         add_to_mean(state, "homogenisation", alike)
         if "taste" in consumers:
             tastes = consumers["taste"].take(visits.consumers[sample], axis=0)
-            _keep(state, taste_similarity=mean_cosine(np.einsum("ud->d", tastes, dtype=float), len(sample)))
+            _keep(state, taste_similarity=mean_cosine(tastes.sum(axis=0, dtype=float), len(sample)))
         return {
             "homogenisation": alike,
             **_kept(state, "taste_similarity"),
@@ -145,18 +144,22 @@ class Consumption(Observer):
 
 @kernel
 def _add_unit_vectors(
-    total: Floats, requests: Ints, offsets: Ints, producers: Ints, relevance: Floats
+    total: Floats, own: Floats, requests: Ints, offsets: Ints, producers: Ints, relevance: Floats
 ) -> int:
-    """Add each request's expected clicks to `total` as a vector of length 1. Returns how many had any."""
-    own, browsers = np.zeros(len(total)), 0
+    """Add each request's expected clicks to `total` as a vector of length 1. Returns how many had any.
+
+    `own` is room to work in, and holds zeros.
+    """
+    browsers = 0
     for request in requests:
-        places, squares = range(offsets[request], offsets[request + 1]), 0.0
+        places, squares = range(np.uint64(offsets[request]), np.uint64(offsets[request + 1])), 0.0
         for place in places:
-            own[producers[place]] += relevance[place]
+            own[np.uint32(producers[place])] += relevance[place]
         for place in places:
-            squares += own[producers[place]] * relevance[place]
+            squares += own[np.uint32(producers[place])] * relevance[place]
         browsers += squares > 0
+        scale = 1 / math.sqrt(squares) if squares > 0 else 0.0
         for place in places:
-            total[producers[place]] += relevance[place] / math.sqrt(squares) if squares > 0 else 0.0
-            own[producers[place]] = 0
+            total[np.uint32(producers[place])] += relevance[place] * scale
+            own[np.uint32(producers[place])] = 0
     return browsers

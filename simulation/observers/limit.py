@@ -1,7 +1,7 @@
 """The limit that no ranking of one round's lists can beat, and how far the policy is from it."""
 
 import math
-from dataclasses import astuple, fields, replace
+from dataclasses import astuple, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,7 +34,7 @@ class Expectation:
             return
         exposure = np.zeros((len(truth), truth.shape[1] + 1))
         for repeat in range(self.repeats):
-            exposure[np.arange(len(truth))[:, None], served.rank(replace(block, repeat=repeat))] += weights
+            exposure[np.arange(len(truth))[:, None], served.rank(block.having(repeat=repeat))] += weights
         exposure = exposure[:, :-1] / self.repeats  # the last column took the empty slots
         seen = exposure > 0
         self._parts[served.turn, int(block.consumers[0])] = (

@@ -50,8 +50,9 @@ class Population(Observer):
         for side, stayed in (("producers", "producer_survival"), ("consumers", "consumer_retention")):
             table, founders = getattr(state, side), getattr(state.world, side)
             count = counted(state, side)
-            present = table["active"][:count] | (table["left"][:count] == state.round)
-            row[f"active_{side}"] = int(np.count_nonzero(present))
+            if (present := int(np.count_nonzero(table["active"][:count]))) < count:
+                present += int(np.count_nonzero(table["left"][:count] == state.round))
+            row[f"active_{side}"] = present
             row[stayed] = int(np.count_nonzero(table["active"][:founders])) / founders
         return row
 

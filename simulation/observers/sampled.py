@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from exposim.simulation.core.arrays import Floats, Ints
+from exposim.simulation.core.arrays import NOBODY, Floats, Ints, kernel
 from exposim.simulation.core.block import Block
 from exposim.simulation.core.outcome import Outcome
 from exposim.simulation.core.state import State
@@ -30,14 +29,14 @@ class Sampled(Observer):
     }
 
     def inspect(self, state: State, served: Served, outcome: Outcome) -> dict[str, float]:
-        disparities: list[Floats] = [np.zeros((2, 0))]
+        sums = np.zeros(2)
         for block in served.sample:
             weights = served.weights(block.consumers, block.producers.shape[1])
             if weights is None:
                 state.values["attention varies"] = np.array(True)
             else:
-                disparities.append(disparity(served.rank, block, weights))
-        excess, room = np.hstack(disparities).sum(axis=1).tolist()
+                sums += disparity(served.rank, block, weights)
+        excess, room = sums.tolist()
         # Rounds weigh by their requests, however large their samples are.
         stands_for = len(served.candidates) / max(1, sum(len(block.consumers) for block in served.sample))
         state.values.add("disparity excess", excess * stands_for)
@@ -60,20 +59,41 @@ def mean_figures(by_block: list[dict[str, Floats | float]]) -> dict[str, float]:
     for each in by_block:
         for name, values in each.items():
             figures[name].append(values)
-    return {
-        name: float(np.concatenate(parts).mean() if np.ndim(parts[0]) else parts[0])
-        for name, parts in figures.items()
-    }
+    return {name: _mean(parts) for name, parts in figures.items()}
 
 
-def disparity(rank: Callable[[Block], Ints], block: Block, weights: Floats) -> Floats:
-    """For each request: squared expected exposure above a shuffle's, and a fixed order's above it."""
-    weights = weights * (np.arange(weights.shape[1]) < block.lengths[:, None])
-    first, second = (rank(replace(block, repeat=repeat)) for repeat in (1, 2))
-    rows = np.arange(len(weights))[:, None]
-    exposure = np.zeros((len(weights), block.producers.shape[1] + 1))  # empty slots go to the last column
-    exposure[rows, first] = weights
-    # The product of two independent rankings' exposures estimates the square without bias.
-    squared = (exposure[rows, second] * weights).sum(axis=1)
-    shuffled: Floats = weights.sum(axis=1) ** 2 / block.lengths
-    return np.stack([squared - shuffled, (weights**2).sum(axis=1) - shuffled])
+def _mean(parts: list[Any]) -> float:
+    if isinstance(parts[0], int | float) or not np.ndim(parts[0]):
+        return float(parts[0])
+    return float(np.concatenate(parts).mean())
+
+
+def disparity(rank: Callable[[Block], Ints], block: Block, weights: Floats) -> tuple[float, float]:
+    """Summed over requests: squared expected exposure above a shuffle's, and a fixed order's above it."""
+    first, second = rank(block.having(repeat=1)), rank(block.having(repeat=2))
+    return _disparity(
+        first, second, np.array(weights, float, order="C"), block.lengths, np.zeros(block.producers.shape[1])
+    )
+
+
+@kernel
+def _disparity(
+    first: Ints, second: Ints, weights: Floats, lengths: Ints, exposure: Floats
+) -> tuple[float, float]:
+    """The product of two independent rankings' exposures estimates the square without bias."""
+    excess = room = 0.0
+    for i in range(len(lengths)):
+        slots, total, fixed, squared = range(min(weights.shape[1], lengths[i])), 0.0, 0.0, 0.0
+        for slot in slots:
+            if first[i, slot] != NOBODY:
+                exposure[first[i, slot]] = weights[i, slot]
+            total += weights[i, slot]
+            fixed += weights[i, slot] * weights[i, slot]
+        for slot in slots:
+            if second[i, slot] != NOBODY:
+                squared += exposure[second[i, slot]] * weights[i, slot]
+        for slot in slots:
+            exposure[first[i, slot]] = 0
+        excess += squared - total * total / lengths[i]
+        room += fixed - total * total / lengths[i]
+    return excess, room

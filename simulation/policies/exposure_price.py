@@ -97,7 +97,8 @@ class ExposurePrice(LedgerPolicy):
         return sums
 
     def observe(self, platform: Platform, wave: Wave) -> None:
-        platform[self._own("age")] += wave.share
+        age = platform[self._own("age")]
+        age += wave.share
         sums = platform.values["evidence"]
         sums *= self.memory(wave.share)
         sums += [wave.reviews.get(name, 0) for name in EVIDENCE]
@@ -132,7 +133,8 @@ class ExposurePrice(LedgerPolicy):
         return 1.0 if self.strength is None else self.strength
 
     def prices(self, platform: Platform, accounts: Accounts) -> Floats:
-        heads = np.bincount(accounts.owners).astype(float) if self.per_member else np.ones(len(accounts.due))
+        by_heads = self.per_member and self.by == "group"
+        heads = np.bincount(accounts.owners).astype(float) if by_heads else np.ones(len(accounts.due))
         rounds = _GUESS_WEIGHT + accounts.requests / platform.first_requests
         levels = self._levels(platform, accounts)
         weights = heads if self.target == "equal" else accounts.due
@@ -150,10 +152,10 @@ class ExposurePrice(LedgerPolicy):
         Without that guess, one who is in every set would flood the first wave.
         """
         age = platform[self._own("age")][accounts.rows]
-        if self.by == "group" or age.min() > 10:
+        if self.by == "group" or not np.count_nonzero(age <= 10):
             return accounts.levels
         frequency = platform["frequency"][accounts.rows]
-        guess = frequency / frequency.mean() if self.target == "equal" else 1.0
+        guess = frequency / (frequency.sum() / len(frequency)) if self.target == "equal" else 1.0
         trust = _GUESS_WEIGHT * np.exp(-age)
         levels: Floats = (age * accounts.levels + trust * guess) / (age + trust)
         return levels

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from exposim.simulation.core.arrays import Array, Floats, Ints
+from exposim.simulation.core.arrays import Array, Floats, Ints, kernel
 from exposim.simulation.core.block import Block, Wave
 from exposim.simulation.core.platform import Platform
 from exposim.simulation.policies.base import GroupablePolicy
@@ -33,10 +33,26 @@ class Accounts(NamedTuple):
     @property
     def levels(self) -> Floats:
         """Impressions for what is due, where 1 is a fair share. All are 1 before anyone is seen."""
-        if not self.shown.any():
-            return np.ones(len(self.shown))
-        levels: Floats = self.shown / self.shown.sum() / (self.due / self.due.sum())
-        return levels
+        return _levels(self.shown, self.due)
+
+
+@kernel
+def _levels(shown: Floats, due: Floats) -> Floats:
+    levels, all_shown, all_due = np.empty(len(shown)), 0.0, 0.0
+    for i in range(len(shown)):
+        all_shown, all_due = all_shown + shown[i], all_due + due[i]
+    for i in range(len(shown)):
+        levels[i] = shown[i] / all_shown / (due[i] / all_due) if all_shown else 1.0
+    return levels
+
+
+@kernel
+def _raise_to_least(due: Floats) -> None:
+    total = 0.0
+    for i in range(len(due)):
+        total += due[i]
+    for i in range(len(due)):
+        due[i] = max(due[i], _LEAST_DUE * (total / len(due)) if total else 1.0)
 
 
 def merit_of(block: Block) -> Floats:
@@ -106,14 +122,14 @@ class LedgerPolicy(GroupablePolicy):
         due *= kept
         due += self._earned(platform, wave)
         requests = self._own("requests")
-        platform.values[requests] = np.asarray(kept * platform.values[requests] + wave.requests)
+        platform.values[requests] = np.asarray(kept * platform.values.number(requests) + wave.requests)
         self._reprice(platform)
 
     def _earned(self, platform: Platform, wave: Wave) -> Floats | int:
         return wave.requests if self.target == "equal" else wave.credit * self.credit_unit(platform)
 
     def _reprice(self, platform: Platform) -> None:
-        present = np.flatnonzero(platform["active"])
+        present = platform["active"].nonzero()[0]
         accounts = self._accounts(platform, present, platform[self._own("shown")], platform[self._own("due")])
         platform["price"][present] = self.prices(platform, accounts).take(accounts.owners)
 
@@ -127,8 +143,8 @@ class LedgerPolicy(GroupablePolicy):
             if not self.per_member:
                 amounts[1] = amounts[1] / np.bincount(owners)
         shown, due = amounts
-        due = np.maximum(due, _LEAST_DUE * due.mean() or 1.0)
-        return Accounts(shown, due, float(platform.values[self._own("requests")]), rows, owners)
+        _raise_to_least(due)
+        return Accounts(shown, due, platform.values.number(self._own("requests")), rows, owners)
 
     def _own(self, name: str) -> str:
         """Accounts go on when an intervention retunes the policy, and start anew for another aim."""

@@ -1,5 +1,6 @@
 """The measures of inequality that `exposure_price` can lower, each with its slope."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ def _gini(levels: Floats, weights: Floats) -> float:
 
 
 def _gini_slopes(levels: Floats, weights: Floats, rounds: float) -> Floats:
-    return gini_prices(levels * (_STEEPNESS * np.sqrt(rounds)), weights)
+    return gini_prices(levels * (_STEEPNESS * math.sqrt(rounds)), weights)
 
 
 def _top(levels: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
@@ -47,7 +48,7 @@ def _top_share(levels: Floats, weights: Floats) -> float:
 def _top_slopes(levels: Floats, weights: Floats, rounds: float) -> Floats:
     """1 for the top 1% and 0 for the rest, with a ramp between, placed so that the mean slope is 1%."""
     descending, shares, inside = _top(levels, weights)
-    steepness = _STEEPNESS * np.sqrt(rounds) / max(descending[np.count_nonzero(inside) - 1], 1)
+    steepness = _STEEPNESS * math.sqrt(rounds) / max(descending[np.count_nonzero(inside) - 1], 1)
     heights = steepness * descending
     # The mean slope is piecewise linear in the ramp's foot, and bends where an end of the ramp meets a level.
     feet = np.concatenate([heights, heights - 1])

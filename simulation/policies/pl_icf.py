@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from exposim.simulation.config.settings import key_error
-from exposim.simulation.core.arrays import Floats
+from exposim.simulation.core.arrays import Floats, Ints, kernel
 from exposim.simulation.core.block import Block
 from exposim.simulation.core.maths import log_add_exp
 from exposim.simulation.core.platform import Platform
@@ -79,23 +79,41 @@ class PlIcf(SamplingPolicy, GroupablePolicy):
             totals = totals / np.maximum(np.bincount(group, platform["active"]), 1)
         return np.where(platform["active"], totals[group], 0.0)
 
-    def _log_terms(self, block: Block) -> tuple[Floats, Floats]:
+    def _log_relevance(self, block: Block) -> Floats:
         _, beta, origin, level = block.platform.values["terms"].tolist()
-        relevance = block.scores - origin
-        with np.errstate(over="ignore"):
-            relevance *= beta if level > -math.inf else 0
-        relevance += level
-        return relevance, block.column("log_rarity")
+        line = _line(block.scores.ravel(), origin, beta if level > -math.inf else 0.0, level)
+        return line.reshape(block.scores.shape)
 
     def log_weights(self, block: Block) -> Floats:
-        return log_add_exp(*self._log_terms(block))
+        return log_add_exp(self._log_relevance(block), block.column("log_rarity"))
 
     def measure(self, platform: Platform, block: Block) -> dict[str, Floats | float]:
         alpha, beta, origin, _ = platform.values["terms"].tolist()
-        terms = np.where(block.mask, np.stack(self._log_terms(block)), -np.inf)
-        with np.errstate(invalid="ignore"):
-            relevance, rarity = np.exp(terms - terms.max(axis=(0, 2), keepdims=True)).sum(axis=2)
+        terms = np.array([self._log_relevance(block), block.column("log_rarity")])
+        relevance, rarity = np.exp(_below_largest(terms, block.lengths)).sum(axis=2)
         # Only a setting that would give these weights again is reported.
         has_alpha = self.alpha is not None or (origin >= 0 and alpha >= sys.float_info.min)
         used = {"alpha": alpha} if has_alpha else {"alpha": math.nan, "crossover": origin}
         return {**used, "beta": beta, "icf_share": rarity / (relevance + rarity)}
+
+
+@kernel
+def _line(scores: Floats, origin: float, slope: float, level: float) -> Floats:
+    """Worked out in the scores' precision."""
+    heights, number = np.empty(len(scores), scores.dtype), scores.dtype.type
+    for i in range(len(scores)):
+        heights[i] = (scores[i] - number(origin)) * number(slope) + number(level)
+    return heights
+
+
+@kernel
+def _below_largest(terms: Floats, lengths: Ints) -> Floats:
+    """Takes each set's largest log from them all, so that none overflows, and gives padding no weight."""
+    for i in range(len(lengths)):
+        largest = terms[0, i, 0]
+        for j in range(lengths[i]):
+            largest = max(largest, terms[0, i, j], terms[1, i, j])
+        for term in range(2):
+            for j in range(terms.shape[2]):
+                terms[term, i, j] = terms[term, i, j] - largest if j < lengths[i] else -np.inf
+    return terms

@@ -58,7 +58,7 @@ class Ranker:
         return twin
 
     def _take_up(self, policy: Policy) -> None:
-        self.policy = policy
+        self.policy, self.learns = policy, type(policy).observe is not Policy.observe
         self._platform = self._records.within(Scope.of(type(policy), Writes.OWN))
         self._counting = self._records.within(Scope.of(type(policy.frequency), Writes.OWN))
         self.platform = self._records.within(Scope.of(type(policy), Writes.NOTHING))
@@ -124,7 +124,9 @@ class Ranker:
         if parts < 2:
             return [requests]
         order = self.platform.stream("waves").generator().permutation(requests)
-        return [np.sort(wave) for wave in np.array_split(order, parts)]
+        size, larger = divmod(count, parts)
+        longer, shorter = np.split(order, [larger * (size + 1)])
+        return [*np.sort(longer.reshape(-1, size + 1)), *np.sort(shorter.reshape(-1, size))]
 
     def rank(self, block: Block, depths: Ints, slots: int) -> Ints:
         """Each set's best positions in order, shaped (requests, slots), with NOBODY past its depth."""
@@ -153,7 +155,9 @@ class Ranker:
         def by_score() -> Ints:
             return self._rank_by(_SORT, block, (positions >= 0).sum(axis=1), positions.shape[1])
 
-        if figures := self.policy.review(block, Showing(positions, seen, clicked, by_score)):
+        if self.learns and (
+            figures := self.policy.review(block, Showing(positions, seen, clicked, by_score))
+        ):
             self.reviews.append(figures)
 
     def review_log(self, block: Block, clicked: Bools) -> None:
@@ -169,7 +173,7 @@ class Ranker:
                 for name, figure in self.reviews.pop().items():
                     parts[name].append(figure)
             # An exact sum does not depend on the order in which threads finished.
-            wave = replace(wave, reviews={name: math.fsum(each) for name, each in parts.items()})
+            wave = wave.having(reviews={name: math.fsum(each) for name, each in parts.items()})
         self.policy.observe(self._platform, wave)
 
 

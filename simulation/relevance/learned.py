@@ -15,6 +15,7 @@ from exposim.simulation.core.state import State
 from exposim.simulation.core.truth import logistic
 from exposim.simulation.core.views import Context, Embeddings
 from exposim.simulation.relevance.base import Relevance
+from exposim.simulation.relevance.descent import descend, interleaved
 
 _LOG = "log "
 _SOURCES = 256
@@ -88,7 +89,7 @@ class Learned(Relevance):
         for _ in range(int(np.clip(_MOST_FIRST_STEPS / log.shape[1], 3, _FIRST_EPOCHS))):
             if not seen:
                 log[1, missed] = rng.integers(state.world.producers, size=len(missed))
-            _descend(*model, terms, intercept, log, steps, np.float32(self.regularisation))
+            descend(model, terms, float(intercept), log, steps, self.regularisation)
         # Later fits set the intercept to the click rate of what is shown, so the rest must average 0 there.
         shown = log if seen else clicks
         sample = shown[:, evenly_spaced(shown.shape[1], 100_000)]
@@ -126,7 +127,7 @@ class Learned(Relevance):
 
     def _logits(self, state: State, consumers: Ints, producers: Ints) -> Floats:
         vectors, embeddings, bias = self.embeddings(state)
-        return affinity(vectors[consumers], embeddings, bias, producers)
+        return affinity(vectors.take(consumers, axis=0), embeddings, bias, producers)
 
     def observe(self, state: State, outcome: Outcome) -> None:
         seen, values = outcome.impressions, state.values
@@ -140,7 +141,9 @@ class Learned(Relevance):
                 entries.append(_places(state, outcome.candidates.sources)[seen.sources])
             if state.posts:
                 entries.append(_SOURCES + state.posts.ages_of(seen.items))
-            values[f"{_LOG}{state.round}"] = np.stack(entries, dtype=np.int32)
+            values[f"{_LOG}{state.round}"] = interleaved(
+                np.stack(entries, dtype=np.int32), self.embeddings(state)
+            )
         logged = {int(name.removeprefix(_LOG)): name for name in values if name.startswith(_LOG)}
         for number in [number for number in logged if number <= state.round - self.memory]:
             del values[logged.pop(number)]
@@ -150,7 +153,9 @@ class Learned(Relevance):
 
     def _refit(self, state: State, log: list[Ints]) -> None:
         slots = 1 + max(int(part[2].max()) for part in log) // 2
-        counts = np.sum([np.bincount(part[2], minlength=2 * slots) for part in log], axis=0).reshape(-1, 2)
+        counts = np.zeros((slots, 2), np.int64)
+        for part in log:
+            _count_outcomes(part[2], counts.ravel())
         examined, weights = counts.sum(axis=1), np.ones(slots)
         if self.correct_position:
             weights = np.minimum(examined.max() / np.maximum(examined, 1), _LARGEST_WEIGHT)
@@ -164,9 +169,7 @@ class Learned(Relevance):
         order = state.stream("learned order").generator()
         for _ in range(self.epochs):
             for place in order.permutation(len(log)):
-                _descend(
-                    *model, terms, np.float32(intercept), log[place], steps, np.float32(self.regularisation)
-                )
+                descend(model, terms, float(intercept), log[place], steps, self.regularisation)
 
 
 def _places(state: State, sources: tuple[str, ...]) -> Ints:
@@ -192,32 +195,6 @@ def _add_by_source(logits: Floats, ends: Ints, terms: Floats) -> None:
 
 
 @kernel
-def _descend(
-    vectors: Floats,
-    embeddings: Floats,
-    bias: Floats,
-    terms: Floats,
-    intercept: np.float32,
-    log: Ints,
-    steps: Floats,
-    penalty: np.float32,
-) -> None:
-    """One gradient step on the log loss per entry, in order on one thread, so that the fit is repeatable."""
-    one = np.float32(1)
-    for i in range(log.shape[1]):
-        consumer, producer = np.uint32(log[0, i]), np.uint32(log[1, i])
-        step, clicked = steps[log[2, i] >> 1], np.float32(log[2, i] & 1)
-        logit = intercept + bias[producer]
-        for k in range(3, len(log)):
-            logit += terms[log[k, i]]
-        for k in range(vectors.shape[1]):
-            logit += vectors[consumer, k] * embeddings[producer, k]
-        pull, kept = step * (clicked - one / (one + np.exp(-logit))), one / (one + step * penalty)
-        for k in range(3, len(log)):
-            terms[log[k, i]] += (
-                np.float32(0.1) * pull
-            )  # each has many impressions, and full steps would jitter
-        bias[producer] = kept * (bias[producer] + pull)
-        for k in range(vectors.shape[1]):
-            x, y = vectors[consumer, k], embeddings[producer, k]
-            vectors[consumer, k], embeddings[producer, k] = kept * (x + pull * y), kept * (y + pull * x)
+def _count_outcomes(outcomes: Ints, counts: Ints) -> None:
+    for i in range(len(outcomes)):
+        counts[np.uint32(outcomes[i])] += 1

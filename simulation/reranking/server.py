@@ -1,7 +1,6 @@
 """Ranking given lists, and keeping count of them until the policy next learns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -65,16 +64,11 @@ def item_keys(producers: Ints, items: Ints | None) -> Ints:
     return producers if items is None else items ^ (producers * np.int32(40_503))
 
 
-@dataclass
 class _Timeless(Clock):
     """A request's luck is its own, whichever round it falls in."""
 
-    streams: dict[str, Stream] = field(default_factory=dict)
-
     def stream(self, name: str) -> Stream:
-        if name not in self.streams:
-            self.streams[name] = self.draws.stream(name, 1)
-        return self.streams[name]
+        return self.draws.stream(name, 1)
 
 
 class ListServer:

@@ -39,7 +39,7 @@ def summarise(given: Lists, server: ListServer, lists: Candidates, ranking: Rank
         "top1_share": exposure.top_share(0.01),
         "max_share": exposure.max_share(),
         "coverage": exposure.coverage(),
-        "request_disparity": ratio(*np.hstack(parts).sum(axis=1)),
+        "request_disparity": ratio(*np.sum(parts, axis=0)),
     }
     return {
         "metrics": metrics,

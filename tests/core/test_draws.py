@@ -52,9 +52,10 @@ def test_exponentials_and_logarithms_match_scipy():
 
 
 @pytest.mark.parametrize("dimensions", [1, 7, 16, 37])
-def test_affinity_is_a_dot_product_plus_a_bias(dimensions):
+@pytest.mark.parametrize("width", [0, 1, 8, 11])
+def test_affinity_is_a_dot_product_plus_a_bias(dimensions, width):
     rng = np.random.default_rng(0)
     vectors, embeddings = (rng.standard_normal((n, dimensions), np.float32) for n in (5, 30))
-    bias, producers = rng.standard_normal(30, np.float32), rng.integers(30, size=(5, 11))
+    bias, producers = rng.standard_normal(30, np.float32), rng.integers(30, size=(5, width))
     expected = np.take_along_axis(vectors @ embeddings.T + bias, producers, 1)
     np.testing.assert_allclose(affinity(vectors, embeddings, bias, producers), expected, atol=1e-5)

@@ -4,8 +4,10 @@ from scipy.stats import spearmanr
 
 from exposim.simulation.core.outcome import Impressions, Outcome
 from exposim.simulation.core.truth import true_relevance
+from exposim.simulation.core.views import Embeddings
 from exposim.simulation.engine.run import Run
 from exposim.simulation.errors import InputError
+from exposim.simulation.relevance.descent import descend, interleaved
 from exposim.simulation.relevance.learned import Learned
 from tests.dynamics.support import following, run_of, steps
 from tests.helpers import finish, frames, small, world_of
@@ -116,3 +118,27 @@ def test_similar_finds_most_of_the_best_among_many_producers():
 
 def test_similar_offers_nothing_before_anything_is_learned():
     assert not Run(small({**similar(), "relevance": "learned"})).open_round().candidates.lengths.any()
+
+
+@pytest.mark.parametrize("with_terms", [False, True])
+def test_descent_is_the_manuals_step_taken_for_one_impression_after_another(with_terms):
+    rng = np.random.default_rng(0)
+    start = [rng.standard_normal(shape, np.float32) for shape in ((1500, 5), (30, 5), 30)]
+    log = rng.integers([1500, 30, 6, 4], size=(3000, 4), dtype=np.int32).T[: 3 + with_terms].copy()
+    log[0].sort()
+    steps = np.array([0.1, 0.05, 0.2], np.float32)
+
+    (x, y, b), expected_terms = (each.astype(float) for each in start), np.zeros(4)
+    for u, v, outcome, *places in log.T:
+        step, logit = steps[outcome // 2], -0.5 + b[v] + expected_terms[places].sum() + x[u] @ y[v]
+        g, k = step * (outcome % 2 - 1 / (1 + np.exp(-logit))), 1 / (1 + step * 0.01)
+        b[v], x[u], y[v] = k * (b[v] + g), k * (x[u] + g * y[v]), k * (y[v] + g * x[u])
+        expected_terms[places] += 0.1 * g
+
+    fits = []
+    for order in (log, interleaved(log, Embeddings(*start))):
+        fits.append([each.copy() for each in start] + [np.zeros(4, np.float32)])
+        descend(Embeddings(*fits[-1][:3]), fits[-1][3], -0.5, order, steps, 0.01)
+    for plain, reordered, expected in zip(*fits, (x, y, b, expected_terms), strict=True):
+        np.testing.assert_array_equal(plain, reordered)
+        np.testing.assert_allclose(plain, expected, atol=1e-3)

@@ -1,6 +1,7 @@
 """Plug-ins, agents and built-in components cannot spoil each other's state by sharing a name."""
 
 from contextlib import suppress
+from copy import deepcopy
 from typing import ClassVar
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 
 import exposim
 from exposim import Consumer, FeedModel, InputError, Producer
+from exposim.simulation.core.columns import Table
+from exposim.simulation.core.scopes import Scope
 from exposim.simulation.observers.base import declared_columns, declared_tables
 from tests.dynamics.support import lively
 from tests.helpers import assert_same_tables, small
@@ -268,3 +271,22 @@ def test_observers_declare_every_table_and_column():
         "exposure_share_majority",
         "exposure_share_minority",
     } == declared_columns().keys() - {"icf_share"}
+
+
+def test_a_column_that_was_fetched_before_is_the_tables_own_after_any_change():
+    table = Table(2).within(Scope("a rule"))
+    other = table.within(Scope("another rule"))
+    table.declare("x", 1, guarded=True)
+    assert not other["x"].flags.writeable
+    copied = deepcopy(table)
+    copied["x"][0] = 5
+    copied.grow(10)
+    assert (copied["x"][0], table["x"][0]) == (5, 1)
+    table.grow(10)
+    table.declare("x", 3, reset=True, guarded=True)
+    assert other["x"].tolist() == [3] * 12
+    table.release()
+    other["x"][0] = 4
+    other.drop("x")
+    with pytest.raises(InputError, match="No column 'x'"):
+        table["x"]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import exposim
-from tests.helpers import finish, small
+from tests.helpers import assert_same_tables, finish, frames, small
 
 PLUGINS = """
 import numpy as np
@@ -162,3 +162,21 @@ def test_a_users_world_is_checked():
 
     with pytest.raises(exposim.InputError, match="`tastes` and `topics` are not shaped"):
         exposim.FeedModel(exposim.Scenario(world=Lopsided()))
+
+
+def test_scores_that_make_a_built_in_policys_keys_undefined_are_refused():
+    class Endless(exposim.Relevance):
+        def estimate(self, state, consumers, producers, known):
+            return np.where(producers % 7, known, np.inf)
+
+    scenario = small({"relevance": Endless(), "policy": {"kind": "pl_icf", "alpha": 1, "beta": 0}})
+    with pytest.raises(exposim.InputError, match=r"pl_icf: keys\(\) returned NaN"):
+        finish(scenario)
+
+
+def test_waves_give_the_same_tables_whether_scored_ahead_or_each_in_turn():
+    class Same(exposim.Feedback):
+        """Changes nothing, but could."""
+
+    plain, watched = (small({"policy": "fairco", "feedback": rules}) for rules in ([], [Same()]))
+    assert_same_tables(frames(finish(plain)), frames(finish(watched)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import linprog
+from scipy.optimize import isotonic_regression, linprog
 
 from exposim.simulation.metrics import limit as limit_module
 from exposim.simulation.metrics.gini_prices import gini_prices
@@ -109,3 +109,12 @@ def test_a_weight_counts_as_so_many_equal_levels():
     levels, copies = np.array([0.3, 2.0, 0.5, 0.0]), np.array([3, 1, 2, 4])
     repeated = gini_prices(np.repeat(levels, copies))
     assert np.repeat(gini_prices(levels, copies.astype(float)), copies) == pytest.approx(repeated)
+
+
+@pytest.mark.parametrize("scale", [0.1, 1, 10])
+def test_prices_are_what_an_isotonic_regression_leaves_of_the_levels(scale):
+    rng = np.random.default_rng(0)
+    levels, weights = np.sort(scale * rng.exponential(size=200).round(1)), rng.uniform(0.1, 3, 200)
+    shares, shuffled = weights / weights.sum(), rng.permutation(200)
+    expected = levels - isotonic_regression(levels - (2 * shares.cumsum() - shares - 1), weights=shares).x
+    assert gini_prices(levels[shuffled], weights[shuffled]) == pytest.approx(expected[shuffled], abs=1e-12)
