@@ -1,5 +1,6 @@
 """The candidate generator, which merges what sources and backfill propose."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from exposim.simulation.candidates.backfill import Popular
 from exposim.simulation.candidates.base import MOST_CANDIDATES, Backfill, Source
 from exposim.simulation.candidates.fixed import from_lists
 from exposim.simulation.candidates.history import Exclusion, History
-from exposim.simulation.candidates.merging import CLOSED, merge
+from exposim.simulation.candidates.merging import CLOSED, choose_posts, merge
 from exposim.simulation.candidates.sources import Followed, TwoHop
 from exposim.simulation.config.component import check_distinct
 from exposim.simulation.config.settings import Settings
@@ -132,18 +133,22 @@ class FirstStage:
             plan.append(
                 [*offers[-1].shape, quota, count if deepens and depth < len(self._available) else _NEVER]
             )
-        barred, posts = self._history.barred(consumers, earlier, of_posts=False), None
-        if (
-            items is not None
-            and (seen := self._history.barred(consumers, earlier, of_posts=True)) is not None
-        ):
-            live = state.posts
-            window = live.by_producer.offsets, live.by_producer.values, live.first, live.per_producer
-            posts = *window, seen.offsets, seen.values, items
         flat = np.concatenate([offer.reshape(-1) for offer in offers], dtype=np.int32)
-        lists = None if barred is None else (barred.offsets, barred.values)
-        twins = state.consumers["twin"][consumers]
-        return merge(flat, np.array(plan), self._closed, twins, lists, posts, rows, sets, ends, counts)
+        barred, live = self._history.barred(consumers, earlier, of_posts=False), state.posts
+        given = flat, np.array(plan), self._closed, state.consumers["twin"][consumers], barred
+        if items is None or (seen := self._history.barred(consumers, earlier, of_posts=True)) is None:
+            return merge(*given, None, rows, sets, ends, counts)
+        posts = self._live_posts.copy(), live.owners, live.first, live.per_producer, *seen
+        short = merge(*given, posts, rows, sets, ends, counts)
+        choose_posts(
+            (live.by_producer.offsets, live.by_producer.values), live.first, seen, rows, sets, ends, items
+        )
+        return short
+
+    @cached_property
+    def _live_posts(self) -> Ints:
+        """How many each producer has, from NOBODY on."""
+        return np.bincount(self._state.posts.owners + 1, minlength=len(self._closed)).astype(np.int32)
 
 
 def _room(state: State, name: str, shape: tuple[int, int]) -> Ints:

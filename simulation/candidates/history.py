@@ -28,8 +28,11 @@ class History:
     def __bool__(self) -> bool:
         return self._followed or bool(self._kinds)
 
-    def barred(self, consumers: Ints, earlier: Impressions, of_posts: bool) -> Ragged | None:
-        """For each of these consumers, the producers or the posts, with those of their `earlier` requests."""
+    def barred(self, consumers: Ints, earlier: Impressions, of_posts: bool) -> tuple[Ints, Ints] | None:
+        """For each of these consumers, the producers or the posts, with those of their `earlier` requests.
+
+        They are given as the offsets and values of a `Ragged`.
+        """
         lists = (
             [_rows_of(adjacency(self._state.follows), consumers)] if self._followed and not of_posts else []
         )
@@ -52,13 +55,9 @@ class History:
         for kind in ("seen", "clicked", "posts"):
             if kind in self._kinds:
                 stored, lowest = self._stored(kind), self._state.posts.first if kind == "posts" else 0
-                lists = _extended(
-                    stored.offsets,
-                    stored.values,
-                    *_pairs(seen, kind),
-                    self._state.consumers["active"],
-                    lowest,
-                )
+                (viewers, added), active = _pairs(seen, kind), self._state.consumers["active"]
+                room = np.empty(len(stored.values) + len(added) + 1, np.int32)  # NumPy's is in huge pages
+                lists = _extended(stored.offsets, stored.values, viewers, added, active, lowest, room)
                 self._values[f"{kind} offsets"], self._values[kind] = lists
             elif kind in self._values:
                 del self._values[f"{kind} offsets"], self._values[kind]
@@ -72,7 +71,7 @@ class History:
 
 
 def _pairs(seen: Impressions, kind: str) -> tuple[Ints, Ints]:
-    chosen = seen.clicked if kind == "clicked" else slice(None)
+    chosen = seen.clicked.nonzero()[0] if kind == "clicked" else slice(None)
     return seen.consumers[chosen], (seen.items if kind == "posts" else seen.producers)[chosen]
 
 
@@ -80,12 +79,12 @@ def _rows_of(graph: Adjacency, rows: Ints) -> Adjacency:
     return graph[0][rows], graph[1][rows], graph[2]
 
 
-def _joined(lists: list[Adjacency]) -> Ragged:
+def _joined(lists: list[Adjacency]) -> tuple[Ints, Ints]:
     offsets = offsets_of(np.sum([lengths for _, lengths, _ in lists], axis=0))
     ends, joined = offsets[:-1].copy(), np.empty(offsets[-1], np.int32)
     for starts, lengths, values in lists:
         _append(starts, lengths.astype(np.int32, copy=False), values, ends, joined)
-    return Ragged(offsets, joined)
+    return offsets, joined
 
 
 @kernel
@@ -99,17 +98,23 @@ def _append(starts: Ints, lengths: Ints, values: Ints, ends: Ints, joined: Ints)
 
 @kernel
 def _extended(
-    offsets: Ints, values: Ints, viewers: Ints, added: Ints, active: Ints, lowest: int
+    offsets: Ints, values: Ints, viewers: Ints, added: Ints, active: Ints, lowest: int, new: Ints
 ) -> tuple[Ints, Ints]:
     """The lists with the pairs added, less values below `lowest` and the lists of consumers who have left."""
-    new_offsets, new = np.zeros(len(active) + 1, np.int64), np.empty(len(values) + len(added) + 1, np.int32)
+    new_offsets = np.zeros(len(active) + 1, np.int64)
     size, place = np.uint64(0), 0
     for row in range(len(active)):
         start = size
         if row < len(offsets) - 1:
-            for k in range(offsets[row], offsets[row + 1]):
-                new[size] = values[np.uint64(k)]
-                size += np.uint64(values[np.uint64(k)] >= lowest)
+            first, count = np.uint64(offsets[row]), np.uint64(offsets[row + 1] - offsets[row])
+            if lowest:
+                for k in range(count):
+                    new[size] = values[first + np.uint64(k)]
+                    size += np.uint64(values[first + np.uint64(k)] >= lowest)
+            else:
+                for k in range(count):
+                    new[size + np.uint64(k)] = values[first + np.uint64(k)]
+                size += count
         while place < len(viewers) and viewers[np.uint64(place)] == row:
             new[size] = added[np.uint64(place)]
             size += np.uint64(1)

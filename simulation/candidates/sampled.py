@@ -28,12 +28,9 @@ class SampledBackfill(Popular):
         weights = (popularity / (popularity.max(initial=0) or 1)) ** self.power
         edges = np.cumsum(weights if weights.any() else np.ones(len(pool)))
         edges /= edges[-1:]
-        state.cache["weights"] = (
-            pool,
-            weights,
-            edges,
-            np.searchsorted(edges, np.arange(len(pool)) / len(pool)),
-        )
+        steps = 1 << (4 * len(pool)).bit_length()
+        guide = np.bincount((edges * steps).astype(int) + 1, minlength=steps)[:steps].cumsum(dtype=np.int32)
+        state.cache["weights"] = pool, weights, edges, guide
 
     def propose(self, state: State, consumers: Ints, count: int) -> Ints:
         pool, weights, edges, guide = state.cache["weights"]
@@ -57,7 +54,8 @@ def _draw(pool: Ints, edges: Floats, guide: Ints, bits: Ints) -> Ints:
     for i in range(bits.shape[0]):
         for j in range(bits.shape[1]):
             point = bits[i, j] * 2.0**-32
-            place = np.uint64(guide[np.uint64(point * len(guide))])
+            place = np.uint64(guide[np.uint64(bits[i, j]) * np.uint64(len(guide)) >> np.uint64(32)])
+            place += np.uint64(edges[place] <= point)  # the first step needs no branch
             while edges[place] <= point:
                 place += np.uint64(1)
             drawn[i, j] = pool[place]

@@ -47,7 +47,9 @@ def best_by_paths(state: State, measure: str, consumers: Ints, count: int) -> In
     """Each consumer's `count` available producers with the highest scores above 0. Luck breaks ties."""
     first, second = two_hops(state)
     luck = state.stream("paths").bits(consumers, 2)
-    return _best(first, second, measure == "adamic_adar", state.retrieval.available, consumers, luck, count)
+    keys = _best(first, second, measure == "adamic_adar", state.retrieval.available, consumers, luck, count)
+    keys.sort()
+    return _producers_of(keys, luck)
 
 
 @kernel
@@ -91,25 +93,48 @@ def _best(
     luck: Array,
     count: int,
 ) -> Ints:
+    """The keys of each consumer's best producers, in no order and padded with 0. The best is the lowest."""
     size = len(available)
-    out = np.full((len(consumers), min(count, size)), NOBODY, np.int32)
+    out = np.zeros((len(consumers), min(count, size)), np.int64)
     scores, reached, keys = np.zeros(size), np.empty(size + 1, np.int32), np.empty(size, np.int64)
     for i in range(len(consumers)):
         kept = 0
         for k in range(_spread(first, second, weighted, consumers[i], scores, reached)):
-            end = reached[k]
+            end = np.uint32(reached[np.uint64(k)])
             if available[end]:
                 # The score's bits lie above a shuffle of the producers that can be undone.
                 bits = np.int64(np.float32(scores[end]).view(np.int32))
-                keys[kept] = -(bits << 32 | np.int64(_shuffled(np.uint32(end), luck[i, 0], luck[i, 1])))
+                keys[np.uint64(kept)] = -(bits << 32 | np.int64(_shuffled(end, luck[i, 0], luck[i, 1])))
                 kept += 1
             scores[end] = 0
-        best = (
-            keys[:kept] if kept <= out.shape[1] else np.partition(keys[:kept], out.shape[1])[: out.shape[1]]
-        )
-        best.sort()
-        for j in range(len(best)):
-            out[i, j] = _unshuffled(np.uint32(-best[j] & 0xFFFFFFFF), luck[i, 0], luck[i, 1])
+        _lowest_first(keys, kept, out.shape[1])
+        for j in range(min(kept, out.shape[1])):
+            out[i, j] = keys[j]
+    return out
+
+
+@kernel
+def _lowest_first(keys: Ints, size: int, count: int) -> None:
+    """Move the `count` lowest of the first `size` distinct keys to the front: quickselect, with no branch."""
+    low, high = np.uint64(0), np.uint64(size)
+    while low < np.uint64(count) < high:
+        middle, last, below = (low + high) >> np.uint64(1), high - np.uint64(1), low
+        pivot, keys[middle] = keys[middle], keys[last]
+        for k in range(low, last):
+            key, keys[k] = keys[k], keys[below]
+            keys[below] = key
+            below += np.uint64(key < pivot)
+        keys[last], keys[below] = keys[below], pivot
+        low, high = (below + np.uint64(1), high) if below < np.uint64(count) else (low, below)
+
+
+@kernel
+def _producers_of(keys: Ints, luck: Array) -> Ints:
+    out = np.empty(keys.shape, np.int32)
+    for i in range(keys.shape[0]):
+        for j in range(keys.shape[1]):
+            producer = np.int32(_unshuffled(np.uint32(-keys[i, j] & 0xFFFFFFFF), luck[i, 0], luck[i, 1]))
+            out[i, j] = producer if keys[i, j] else NOBODY
     return out
 
 

@@ -17,6 +17,7 @@ class LivePosts:
     per_producer: int = 0
     """The most that a producer has in one candidate set. It is 0 in a run without posts."""
     first: int = 0
+    owners: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
     ages: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
     """In rounds, from 0."""
     appeal: Floats = field(default_factory=lambda: np.zeros(0, np.float32))

@@ -56,6 +56,7 @@ class Posts(Settings):
         """Bring `state.posts` up to date."""
         values, live = state.values.within(POSTS), state.posts
         owners, live.first, live.per_producer = values["owners"], values.number("first"), self.per_producer
+        live.owners = read_only(owners)
         live.ages = read_only(np.int32(state.round) - values["born"])
         live.appeal = read_only(values["appeal"] - np.float32(self.decay) * live.ages.astype(np.float32))
         live.by_producer = Ragged.from_pairs(owners[::-1], np.arange(len(owners))[::-1], len(state.producers))
