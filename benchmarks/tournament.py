@@ -214,7 +214,10 @@ def hold(name: str, contest: Contest) -> None:
         )
         print(f"  max_loss = 0.02 costs {interval(100 * (1 - spent / utilities), 2)}%")
     if contest.frozen:
-        limits = {seed: limit_of(arena(seed).first, points=12) for seed in SEEDS}
+        firsts = {seed: arena(seed).first for seed in SEEDS}
+        limits = {
+            seed: limit_of(each, np.arange(len(each.state.producers)), 12) for seed, each in firsts.items()
+        }
         least = np.array([arena(s).sort[1] - limit.utility_bound(goal(s)) for s, limit in limits.items()])
         print(f"  any ranking loses at least {interval(least, 4)}")
         for kind in filter(losses.__contains__, STEERING if "pl_icf" in losses else ()):

@@ -15,13 +15,14 @@ from exposim.analysis.figures.logs import forecasts
 from exposim.analysis.report.page import images_of
 from exposim.simulation.config.nested import mapped
 from exposim.simulation.core.arrays import Ints
-from exposim.simulation.engine.building import build_world
 from exposim.simulation.errors import InputError
 from exposim.simulation.experiments import status_quo
 from exposim.simulation.experiments.folder.own_files import write_beside_results
 from exposim.simulation.loading import load_scenario
 from exposim.simulation.metrics.inequality import Distribution
 from exposim.simulation.scenario import Scenario
+from exposim.simulation.worlds.habits import read_rows
+from exposim.simulation.worlds.interactions import Interactions
 
 REPLICATES = 20
 _OPENING = """\
@@ -71,10 +72,12 @@ def backtest(
         write_beside_results(Path(out), {})  # so that a folder that will not do is refused before the work
     fitted, values = status_quo.fit_status_quo(given, train, progress)
     happened, runs = status_quo.counts_of(fitted), []
+    log = fitted.world
+    assert isinstance(log, Interactions)
+    rows = read_rows(log)
     for replicate in range(replicates):
-        runs.append(
-            status_quo.simulate(fitted, build_world(fitted, replicate), happened.producers, replicate)
-        )
+        world = log.worlds(log.draws_for(fitted.seed, replicate), rows)(log)
+        runs.append(status_quo.simulate(fitted, world, happened.producers, replicate))
         progress()
     if not (total := np.sum(runs, axis=0)).any():
         raise InputError(

@@ -167,13 +167,3 @@ def pick(block: Array, positions: Ints) -> Array:
         for j in range(positions.shape[1]):
             out[i, j] = block[i, np.uint32(max(positions[i, j], 0))]
     return out
-
-
-@kernel
-def add_counts(totals: Ints, counts: Ints) -> int:
-    """Add counts to the first so many totals, and return their sum."""
-    added = 0
-    for i in range(len(counts)):
-        totals[i] += counts[i]
-        added += counts[i]
-    return added

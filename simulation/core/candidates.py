@@ -1,6 +1,7 @@
 """One round's candidate sets, and their split into blocks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -57,6 +58,11 @@ class Candidates(Shown):
 
     def __getitem__(self, request: int) -> Ints:
         return self.producers[self.starts[request] : self.starts[request] + self.lengths[request]]
+
+    @cached_property
+    def candidacies(self) -> Ints:
+        """Each producer's, from all sources."""
+        return read_only(self.counts.sum(axis=0))
 
     def blocks(self, requests: Ints) -> list[Ints]:
         """These requests in groups of similar length, so that padding at most doubles a long list."""

@@ -56,9 +56,9 @@ class Impressions(Shown):
     def __getitem__(self, chosen: Array | slice) -> "Impressions":
         return Impressions(**{name: column[chosen] for name, column in _columns(self).items()})
 
-    def by_producer(self, producers: int) -> Ints:
-        """The impressions and the clicks of each of so many, shaped (2, producers)."""
-        return _count(self.producers, self.clicked, np.zeros((2, producers), np.int64))
+    def add_to(self, impressions: Ints, clicks: Ints) -> None:
+        """Add them to these counts, which are by producer."""
+        _count(self.producers, self.clicked, impressions, clicks)
 
     @classmethod
     def joined(cls, parts: Iterable["Impressions"], most: int = 0) -> "Impressions":
@@ -101,11 +101,10 @@ def _copied_in_turn(parts: Iterable[Impressions], most: int) -> dict[str, Array]
 
 
 @kernel
-def _count(producers: Ints, clicked: Bools, counts: Ints) -> Ints:
+def _count(producers: Ints, clicked: Bools, impressions: Ints, clicks: Ints) -> None:
     for i in range(len(producers)):
-        counts[0, np.uint32(producers[i])] += 1
-        counts[1, np.uint32(producers[i])] += clicked[i]
-    return counts
+        impressions[np.uint32(producers[i])] += 1
+        clicks[np.uint32(producers[i])] += clicked[i]
 
 
 @dataclass(frozen=True)

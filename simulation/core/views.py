@@ -52,8 +52,6 @@ class Served(Protocol):
     """A round's requests, which can be scored and ranked again in order to measure them."""
 
     candidates: Candidates
-    present: Ints
-    """The producers who are in the world."""
     slate: int
     turn: int
     """Which of each consumer's requests in the round these are, from 0."""

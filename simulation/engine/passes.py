@@ -1,5 +1,6 @@
 """A round's requests in passes: everyone's first request, then the second ones, and so on."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,58 +29,57 @@ class Passes:
         self._earlier = Impressions()
         self._candidates: list[Candidates] = []
         self._impressions: list[Impressions] = []
-        self._first: Outcome | None = None
-        self._counts: list[Ints] = []
-        """The passes' candidacies, impressions and clicks, each added up."""
+        self._producers, self._present = state.producers, state.producers["active"].nonzero()[0]
+        self._before = [state.producers[name].copy() for name in ("impressions", "clicks")]
+        self._counts: Any = 0
+        """The candidacies of the passes so far."""
 
     def find_candidates(self) -> Candidates:
         """The sets of the next pass."""
         assert self.waiting is not None
         return self._first_stage.generate(self.waiting, self._earlier)
 
-    def add(self, served: Outcome) -> None:
+    def add(self, candidates: Candidates, seen: Impressions) -> None:
         """Note what came of a pass, and move on to the next."""
-        self._first, consumers, wanted = self._first or served, served.candidates.consumers, self._wanted
-        turn = len(self._candidates) + 1
-        waiting = consumers[:0] if wanted is None else consumers[wanted[consumers] > turn]
-        self.waiting, self._clock.turn = (waiting, turn) if len(waiting) else (None, 0)
-        if len(waiting) or turn > 1:
-            self._keep(served)
-        if wanted is not None and len(waiting) and self._first_stage.filters:
+        self._counts += candidates.counts
+        if self._candidates:  # only the first pass keeps what it holds for every producer
+            candidates = candidates.having(counts=None, candidacies=None)
+        self._candidates.append(candidates)
+        self._impressions.append(seen)
+        turn, consumers, wanted = len(self._candidates), candidates.consumers, self._wanted
+        if wanted is None or not len(waiting := consumers[wanted[consumers] > turn]):
+            self.waiting, self._clock.turn = None, 0
+            return
+        self.waiting, self._clock.turn = waiting, turn
+        if self._first_stage.filters:
             self._earlier = Impressions.joined(
-                part[wanted[part.consumers] > turn] for part in (self._earlier, served.impressions)
+                part[wanted[part.consumers] > turn] for part in (self._earlier, seen)
             )
-
-    def _keep(self, served: Outcome) -> None:
-        """Set a pass aside, less what it holds for every producer."""
-        counts = served.candidates.counts, served.exposure, served.clicks
-        self._counts = self._counts or [np.zeros_like(each) for each in counts]
-        for total, each in zip(self._counts, counts, strict=True):
-            total += each
-        self._candidates.append(served.candidates.having(counts=None))
-        self._impressions.append(served.impressions)
 
     def outcome(self) -> Outcome:
         """The whole round, ordered by consumer and then by request."""
-        assert self._first is not None
-        if not self._candidates:
-            return self._first.having(wanted=self._wanted)
-        passes, (counts, exposure, clicks) = self._candidates, self._counts
-        lists = {name: _joined(passes, name) for name in ("producers", "posts", "scores", "relevance")}
-        requests = {name: _joined(passes, name) for name in ("consumers", "starts", "lengths", "source_ends")}
-        requests["turns"] = np.arange(len(passes), dtype=np.int32).repeat([len(part) for part in passes])
-        requests["starts"] += offsets_of(np.array([len(part.producers) for part in passes]))[
-            requests["turns"]
-        ]
-        order = requests["consumers"].argsort(kind="stable")
-        candidates = passes[0].having(
-            counts=counts, **lists, **{name: each[order] for name, each in requests.items()}
+        exposure, clicks = (
+            self._producers[name][: len(before)] - before
+            for name, before in zip(("impressions", "clicks"), self._before, strict=True)
         )
-        seen = Impressions.joined(
-            part.having(turns=np.full(len(part), turn, np.int32))
-            for turn, part in enumerate(self._impressions)
-        )
-        return Outcome(candidates, seen, self._first.present, exposure, clicks, self._wanted)
+        candidates, seen = self._candidates[0], self._impressions[0]
+        if len(self._candidates) > 1:
+            candidates = replace(candidates, counts=self._counts, **_requests_of(self._candidates))
+            seen = Impressions.joined(
+                part.having(turns=np.full(len(part), turn, np.int32))
+                for turn, part in enumerate(self._impressions)
+            )
+        return Outcome(candidates, seen, self._present, exposure, clicks, self._wanted)
+
+
+def _requests_of(passes: list[Candidates]) -> dict[str, Any]:
+    """The fields of all the passes' sets as one."""
+    lists = {name: _joined(passes, name) for name in ("producers", "posts", "scores", "relevance")}
+    requests = {name: _joined(passes, name) for name in ("consumers", "starts", "lengths", "source_ends")}
+    requests["turns"] = np.arange(len(passes), dtype=np.int32).repeat([len(part) for part in passes])
+    requests["starts"] += offsets_of(np.array([len(part.producers) for part in passes]))[requests["turns"]]
+    order = requests["consumers"].argsort(kind="stable")
+    return lists | {name: each[order] for name, each in requests.items()}
 
 
 def _joined(passes: list[Candidates], name: str) -> Any:

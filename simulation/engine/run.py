@@ -12,7 +12,7 @@ from exposim.simulation.candidates.generator import FirstStage
 from exposim.simulation.config.component import Component
 from exposim.simulation.core.candidates import Candidates
 from exposim.simulation.core.draws import Draws
-from exposim.simulation.core.outcome import Outcome
+from exposim.simulation.core.outcome import Impressions, Outcome
 from exposim.simulation.core.split import ARMS
 from exposim.simulation.core.state import State
 from exposim.simulation.core.threads import Threads
@@ -35,7 +35,7 @@ from exposim.simulation.scenario import Scenario
 class Agents(Protocol):
     """Mesa agents' part in a round, which `stepping.py` implements."""
 
-    def serve(self, server: Server) -> Outcome: ...
+    def serve(self, server: Server) -> Impressions: ...
 
     def act(self) -> None: ...
 
@@ -84,7 +84,8 @@ class Run:
                 self.server = self.prepare(candidates, passes.requests)  # the scale of scores; first prices
             if pause:
                 return
-            passes.add(agents.serve(self.server) if agents else self.server.serve())  # score, rank, browse
+            seen = agents.serve(self.server) if agents else self.server.serve()  # score, rank, browse
+            passes.add(self.server.candidates, seen)
             self.server = None
         outcome = passes.outcome()
         self.recorder.inspect(self._whole_round(outcome), outcome)

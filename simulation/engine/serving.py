@@ -9,7 +9,6 @@ from exposim.simulation.core.arrays import (
     Bools,
     Floats,
     Ints,
-    add_counts,
     evenly_spaced,
     kernel,
     pick,
@@ -17,7 +16,7 @@ from exposim.simulation.core.arrays import (
 )
 from exposim.simulation.core.block import Block, Wave
 from exposim.simulation.core.candidates import Candidates
-from exposim.simulation.core.outcome import Impressions, Outcome, Slates
+from exposim.simulation.core.outcome import Impressions, Slates
 from exposim.simulation.core.scopes import Writes
 from exposim.simulation.core.state import State
 from exposim.simulation.core.threads import Tally, Threads
@@ -46,7 +45,6 @@ class Server:
         self.config, self.state, self.ranker, self.threads = config, state, ranker, threads
         self.candidates, self.slate = candidates, config.attention.slate
         self.turn, self._requests = state.clock.turn, requests
-        self.present: Ints = state.producers["active"].nonzero()[0]
         self.sample: list[Block] = []
         self.watchers: list[Watcher] = []
         self._scorer, self._attending = Scorer(config, state), state.of(config.attention, Writes.NOTHING)
@@ -80,7 +78,7 @@ class Server:
         """The requests, in the parts between which the policy learns."""
         return self.ranker.waves(len(self.candidates), self._requests)
 
-    def serve(self, serve_wave: Callable[[Ints], Iterable[Impressions]] | None = None) -> Outcome:
+    def serve(self, serve_wave: Callable[[Ints], Iterable[Impressions]] | None = None) -> Impressions:
         """Serve every request, and add what was seen to the totals. Agents bring their own `serve_wave`."""
         waves, most = [], int(np.minimum(self.candidates.lengths, self.slate).sum())
         for requests in self.waves():
@@ -89,9 +87,8 @@ class Server:
             if self.sample:
                 self.learn(len(requests), waves[-1])
         seen = waves[0] if len(waves) == 1 else Impressions.joined(waves)
-        exposure, clicks = seen.by_producer(self._size)
-        self._add_to_totals(exposure, clicks)
-        return Outcome(self.candidates, seen, self.present, exposure, clicks)
+        self._add_to_totals(seen)
+        return seen
 
     def learn(self, requests: int, seen: Impressions) -> None:
         """Tell the ranker what came of a wave of so many requests."""
@@ -103,8 +100,10 @@ class Server:
         size, credits = len(self.state.producers), credit.take() / self._one
         if size > len(credits):  # an agent has added producers since the round began
             credits = np.pad(credits, (0, size - len(credits)))
-        counts, each = seen.by_producer(size), (seen.consumers, seen.producers, seen.slots, seen.clicked)
-        return Wave(requests, requests / self._requests, counts[0], counts[1], credits, *each)
+        impressions, clicks = np.zeros(size, np.int64), np.zeros(size, np.int64)
+        seen.add_to(impressions, clicks)
+        each = seen.consumers, seen.producers, seen.slots, seen.clicked
+        return Wave(requests, requests / self._requests, impressions, clicks, credits, *each)
 
     def serve_wave(self, requests: Ints) -> Iterable[Impressions]:
         """Serve these requests in blocks, side by side."""
@@ -247,19 +246,13 @@ class Server:
         if (credit := ranker.credit(block)) is not None:
             _add_up(block.producers, block.lengths, read_only(credit), self._one, totals.mine())
 
-    def _add_to_totals(self, exposure: Ints, clicks: Ints) -> None:
-        lowest, highest = self.state.relevance_range
-        producers = self.state.producers
-        for name, gains in (
-            ("candidacies", self.candidates.counts),
-            ("impressions", [exposure]),
-            ("clicks", [clicks]),
-        ):
-            for gain in gains:
-                add_counts(producers[name], read_only(gain))
-        merit = self._merit.take().astype(float)
-        merit *= (highest if lowest >= 0 else np.nan) / self._one
-        producers["merit"][: self._size] += merit
+    def _add_to_totals(self, seen: Impressions) -> None:
+        (lowest, highest), producers = self.state.relevance_range, self.state.producers
+        seen.add_to(producers["impressions"], producers["clicks"])
+        producers["candidacies"][: self._size] += self.candidates.candidacies
+        producers["merit"][: self._size] += self._merit.take() * (
+            (highest if lowest >= 0 else np.nan) / self._one
+        )
 
 
 @kernel

@@ -46,7 +46,8 @@ class Spool:
     def flush(self) -> None:
         """Turn all waiting rows into parts."""
         for name, tables in self._waiting.items():
-            pq.write_table(_joined(tables), sink := pa.BufferOutputStream())
+            sink = pa.BufferOutputStream()  # dictionaries and statistics would take two thirds of the time
+            pq.write_table(_joined(tables), sink, use_dictionary=False, write_statistics=False)
             self.add_part(name, sink.getvalue().to_pybytes())
         self._waiting, self._waiting_bytes = defaultdict(list), 0
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from exposim.simulation.core.arrays import Array, Ints
-from exposim.simulation.core.outcome import Impressions, Outcome
+from exposim.simulation.core.outcome import Impressions
 from exposim.simulation.engine.desks import Desk, Seen
 from exposim.simulation.engine.run import Run
 from exposim.simulation.engine.serving import Server
@@ -38,11 +38,11 @@ class Stepping:
         self._leaving: dict[str, list[int]] = defaultdict(list)
         self._early = Impressions()
 
-    def serve(self, server: Server) -> Outcome:
+    def serve(self, server: Server) -> Impressions:
         """Serve a pass, in which each of its consumers browses once."""
-        outcome = server.serve(partial(self._serve_wave, server))
+        seen = server.serve(partial(self._serve_wave, server))
         self._forget_desks()
-        return outcome
+        return seen
 
     def _forget_desks(self) -> None:
         self._places, self._apart, self._browsed, self._alone = {}, [], set(), False

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from exposim.simulation.core.arrays import Bools, Ints, add_counts, kernel, read_only
+from exposim.simulation.core.arrays import Bools, Ints, kernel, read_only
 from exposim.simulation.core.outcome import Outcome
 from exposim.simulation.core.state import State
 from exposim.simulation.core.world import ids_as_text
@@ -198,7 +198,7 @@ class Sources(Observer):
             ):
                 if (name := f"{stage}_{source}") not in producers:
                     producers.declare(name, 0, np.int64, guarded=True)
-                row[name] = add_counts(producers[name], read_only(counts))
+                row[name] = _add_counts(producers[name], read_only(counts))
             state.values.add(f"clicks_{source}", clicks)
             state.values.add(f"follows_{source}", follows)
         return row
@@ -230,3 +230,13 @@ def _count_by_source(
         ends[source, 0] += clicked[i]
         if followed[i]:
             ends[source, 1] += 1
+
+
+@kernel
+def _add_counts(totals: Ints, counts: Ints) -> int:
+    """Add counts to the first so many totals, and return their sum."""
+    added = 0
+    for i in range(len(counts)):
+        totals[i] += counts[i]
+        added += counts[i]
+    return added

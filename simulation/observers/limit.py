@@ -52,7 +52,7 @@ class Expectation:
         return exposure, relevance
 
 
-def limit_of(served: Served, points: int) -> Frontier | None:
+def limit_of(served: Served, present: Ints, points: int) -> Frontier | None:
     """The frontier for the round's lists by true relevance, unless attention is not fixed or is nil."""
     candidates = served.candidates
     requests = candidates.blocks(np.arange(len(candidates)))
@@ -66,10 +66,10 @@ def limit_of(served: Served, points: int) -> Frontier | None:
     producers, relevance = map(np.concatenate, zip(*lists, strict=True))
     return find_limit(
         offsets_of(candidates.lengths[order]),
-        np.searchsorted(served.present, producers).astype(np.int32),
+        np.searchsorted(present, producers).astype(np.int32),
         relevance,
         weights,
-        len(served.present),
+        len(present),
         points=points,
     )
 
@@ -98,7 +98,7 @@ class DistanceFromLimit(Observer):
 
     def inspect(self, state: State, served: Served, outcome: Outcome) -> dict[str, float]:
         expectation = state.cache.pop("expectation", None)
-        if not (expectation and (limit := limit_of(served, self.points))):
+        if not (expectation and (limit := limit_of(served, outcome.present, self.points))):
             if expectation and served.sample and served.weights(served.candidates.consumers, 1) is None:
                 state.values["attention varies"] = np.array(True)
             return {}

@@ -66,11 +66,12 @@ class PlIcf(SamplingPolicy, GroupablePolicy):
             origin, level = 0, math.log(alpha) if alpha else -math.inf
             beta = beta if self.beta_per_alpha is None else self.beta_per_alpha * alpha
         platform.values["terms"] = np.array([alpha, beta, origin, level])
+        frequency += alpha
         with np.errstate(divide="ignore"):
-            platform.declare("log_rarity")[:] = -np.log(frequency + alpha)
+            np.negative(np.log(frequency, out=frequency), out=platform.declare("log_rarity"))
 
     def _frequency(self, platform: Platform) -> Floats:
-        frequency: Floats = platform["frequency"] * platform["active"]
+        frequency: Floats = np.where(platform["active"], platform["frequency"], 0.0)
         if self.by == "producer":
             return frequency
         group = platform["group"]

@@ -71,13 +71,10 @@ class Ranker:
 
     def observe_candidates(self, candidates: Candidates, expected: int | None = None) -> None:
         """Update W_v. Until the `expected` requests of a round are in, each further pass revises it."""
-        frequency, counts, requests = self.policy.frequency, candidates.counts.sum(axis=0), len(candidates)
+        frequency, counts, requests = self.policy.frequency, candidates.candidacies, len(candidates)
         if self._unfinished:
-            undo, counts, requests = (
-                self._unfinished[0],
-                counts + self._unfinished[1],
-                requests + self._unfinished[2],
-            )
+            undo, earlier_counts, earlier_requests = self._unfinished
+            counts, requests = counts + earlier_counts, requests + earlier_requests
             undo()
         elif requests < (expected or 0):
             undo = self._counting.undoer()
@@ -85,7 +82,8 @@ class Ranker:
         scaled = np.zeros(self._records.producers)
         if requests:
             first = self._records.values.setdefault("first_requests", np.array(expected or requests))
-            scaled[: len(counts)] = counts * (first / requests)
+            scaled[: len(counts)] = counts
+            scaled *= first.item() / requests
         self._records["frequency"] = frequency.checked(
             "update", frequency.update(self._counting, scaled), scaled.shape
         )

@@ -65,11 +65,13 @@ class Interactions(LogWorld):
     def build(self, draws: Draws) -> World:
         return self.worlds(draws)(self)
 
-    def worlds(self, draws: Draws) -> Callable[["Interactions"], World]:
-        """Reads and fits once. The result builds the world anew, with other weights or `half_life`."""
+    def worlds(
+        self, draws: Draws, rows: "tuple[Log, Floats | None] | None" = None
+    ) -> Callable[["Interactions"], World]:
+        """Reads, unless given the `rows`, and fits once. The result builds the world with other weights."""
         from exposim.simulation.worlds.habits import habits_of, read_rows
 
-        log, later = read_rows(self)
+        log, later = rows or read_rows(self)
         groups = self.read_groups(log.followed_ids) or log.groups
         friends, social_notes = self._read_friends(log.follower_ids)
         first = habits_of(self, log, later)

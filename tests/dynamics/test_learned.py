@@ -50,7 +50,7 @@ def test_it_reads_nothing_but_the_log():
     run, blind = Run(scenario, threads=1), Run(scenario, threads=1)
     blind.state.consumers.drop("taste")
     blind.state.producers.drop("topic", "quality", "merit")
-    seen = run.open_round().serve().impressions
+    seen = run.open_round().serve()
     log = Impressions(seen.consumers, seen.producers, seen.slots, None, None, None, seen.clicked)
     for each in (run, blind):
         each.state.clock.round = 1

@@ -163,15 +163,16 @@ def test_a_missing_extra_names_its_install_command(small, tmp_path, monkeypatch)
     assert not (tmp_path / "outputs").exists()
 
 
-@pytest.mark.parametrize(("rounds", "here"), [(2, 4), (10_000, 1)])
-def test_a_long_sweep_on_a_file_moves_to_workers_once_its_size_is_known(
-    small, tmp_path, monkeypatch, rounds, here
+@pytest.mark.parametrize(("rounds", "idle", "here"), [(2, 0, 4), (10_000, 0, 1), (2, 30, 2)])
+def test_a_sweep_moves_to_workers_once_it_is_known_to_be_large_or_slow(
+    small, tmp_path, monkeypatch, rounds, idle, here
 ):
     nx.write_edgelist(nx.path_graph(9), "edges.txt", data=False)
     planned = plan(
         small(rounds=rounds, world={"kind": "graph", "path": "edges.txt"}, sweep={"replicates": 4})
     )
     monkeypatch.setattr(dispatch, "cpu_count", lambda: 2)
+    monkeypatch.setattr(dispatch, "_with_idle_time", lambda run, _: (run(), idle))
     monkeypatch.setattr(executor, "_simulate", lambda run, *_: run.step() or [])
     monkeypatch.setattr(dispatch.Dispatcher, "_on_workers", lambda _, pool: [pool.workers()])
     ended = list(dispatch.Dispatcher(planned, list(planned), Store(tmp_path)).results(dispatch.Machines()))

@@ -109,7 +109,9 @@ class Writer:
             first = next(parts)
             with (
                 replacing(table_file(self.folder, name), self.store.scratch) as file,
-                pq.ParquetWriter(file, first.schema, write_page_checksum=True) as writer,
+                pq.ParquetWriter(
+                    file, first.schema, write_page_checksum=True, use_dictionary=False
+                ) as writer,
             ):
                 for part in filter(len, chain([first], parts)):
                     writer.write_table(part)

@@ -14,6 +14,7 @@ from uuid import uuid4
 
 import psutil
 from loky import cpu_count
+from numba.core import event
 from pydantic import PositiveInt
 
 from exposim.simulation.config.settings import Settings
@@ -30,6 +31,8 @@ _LOOK_FOR_WORKERS_EVERY = 1.0
 _LOOK_FOR_ROWS_EVERY = 0.1
 _WORTH_WORKERS = 6.0
 """Seconds of work from which processes win, although each takes about two to start."""
+_WARMING_UP = 0.5
+"""Seconds that the first runs lose to imports."""
 Ended = tuple[PlannedRun, Result]
 
 
@@ -65,7 +68,11 @@ class Dispatcher:
         self._checkpoint_every, self._report = checkpoint_every, report
 
     def results(self, machines: Machines) -> Generator[Ended, None, None]:
-        """Each run as it ends. With no number of `workers`, the plan's estimates choose one."""
+        """Each run as it ends. With no number of `workers`, the plan's estimates choose one.
+
+        They know nothing of users' code or of heavy traffic, so runs that leave cores idle also call for
+        workers.
+        """
         workers, threads, scheduler = machines.workers, machines.threads, machines.scheduler
         executor, queue, cores = RunExecutor(), self._queue, cpu_count()
         if not scheduler and not workers:
@@ -73,7 +80,13 @@ class Dispatcher:
                 yield self._here(executor, threads or cores)
                 if executor.size:
                     self._plan.assume(executor.size)
-            workers = self._worthwhile(cores // (threads or 1))
+            most, seconds = cores // (threads or 1), self._plan.likely_seconds / len(self._plan)
+            spare, done = -_WARMING_UP, 0
+            while queue.left and (workers := self._worthwhile(most, seconds)) == 1:
+                ended, idle = _with_idle_time(partial(self._here, executor, threads or cores), cores)
+                spare, done = spare + idle, done + 1
+                seconds = max(seconds, 2 * spare / done)  # two workers would halve that
+                yield ended
         count = min(workers or 1, queue.left)
         while not scheduler and queue.left and (workers == 1 or len(self._plan) == 1):
             yield self._here(executor, threads or cores)
@@ -83,10 +96,10 @@ class Dispatcher:
             with closing(DaskPool(scheduler, threads) if scheduler else LocalPool(count, each)) as pool:
                 yield from self._on_workers(pool)
 
-    def _worthwhile(self, most: int) -> int:
-        """How many workers the runs that are left can use, and the memory can hold."""
+    def _worthwhile(self, most: int, seconds: float) -> int:
+        """How many workers the runs that are left can use, at so many seconds each, and memory can hold."""
         plan, left = self._plan, self._queue.left
-        if plan.likely_seconds * left / len(plan) < _WORTH_WORKERS:
+        if seconds * left < _WORTH_WORKERS:
             return 1
         free = min(psutil.virtual_memory().available, memory_limit() - psutil.Process().memory_info().rss)
         return max(1, min(most, left, int(0.9 * free // plan.likely_bytes)))
@@ -152,6 +165,17 @@ class Dispatcher:
                 for line in file.read().split(b"\n")[:-1]:
                     running.read += len(line) + 1
                     self._report(running.run, json.loads(line))
+
+
+def _with_idle_time(run: Callable[[], Ended], cores: int) -> tuple[Ended, float]:
+    """What came of a run, and for how many seconds it left the average core idle, compiling aside."""
+    start, used, compiling = time.perf_counter(), time.process_time(), [0.0]
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        ended = run()
+    passed, used = (
+        total - sum(compiling) for total in (time.perf_counter() - start, time.process_time() - used)
+    )
+    return ended, passed - used / cores
 
 
 def _result(future: Future[Result], running: _Running, pool: Pool, lost: Counter[str]) -> Result | None:
