@@ -44,7 +44,7 @@ def _select(bits: Array, largest: int, lengths: Ints, depths: Ints, positions: I
     """
     width = (bits.shape[1] + 31) // 32 * 32
     row = np.empty(width, bits.dtype)
-    number = row.dtype.type
+    number, u64 = row.dtype.type, np.uint64
     nothing, magnitude = number(-largest - 1), number(0)
     for i in range(len(bits)):
         depth, best = min(depths[i], positions.shape[1]), nothing
@@ -60,14 +60,15 @@ def _select(bits: Array, largest: int, lengths: Ints, depths: Ints, positions: I
         for j in range(lengths[i], width):
             row[np.uint64(j)] = nothing
         for slot in range(depth):
-            # Counted down from just below the best, with wrapping, the next best is the nearest.
-            found, count, nearest, base = number(0), number(0), largest, number(best + largest)
+            # Counted down from just below the best, with wrapping, the next best is the nearest. Only
+            # unsigned sums may wrap: the compiler takes it that signed ones never do.
+            found, count, nearest, base = number(0), number(0), largest, u64(best) + u64(largest)
             for j in range(width):
                 found = number(found + (number(j) if row[j] == best else number(0)))
                 count = number(count + number(row[j] == best))
-                nearest = min(nearest, number(base - row[j]))
+                nearest = min(nearest, number(base - u64(row[j])))
             if count > 1:
                 to_sort[i] = True
                 break
-            positions[i, slot], best = found, number(base - nearest)
+            positions[i, slot], best = found, number(base - u64(nearest))
     return int(magnitude)
