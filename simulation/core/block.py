@@ -44,9 +44,9 @@ class Block(Shown):
         """True for real candidates and false for padding."""
         return np.arange(self.producers.shape[1]) < self.lengths[:, None]
 
-    @cached_property
+    @property
     def frequency(self) -> Floats:
-        """Each candidate's W_v, which is above 0."""
+        """Each candidate's W_v, which is above 0. It is not cached, as each pass of a round revises it."""
         return self.column("frequency")
 
     def column(self, name: str) -> Floats:

@@ -110,7 +110,9 @@ class Clock:
 
 @kernel
 def _hash(stream: np.uint64, rows: Ints, keys: Ints) -> Array:
-    out, one_line = np.empty((len(rows), keys.shape[1]), np.uint32), len(keys) < 2
+    out, one_line = np.empty((len(rows), keys.shape[1]), np.uint32), len(keys) == 1
+    if not one_line and len(keys) != len(rows):
+        raise InputError("A stream's array of keys needs one for each row. For draws by slot, give a count.")
     if keys.shape[1] == 1:  # a loop of its own, which has no short one inside
         for i in range(len(rows)):
             out[i, 0] = _mixed(_seed(stream, rows[i]), keys[0 if one_line else i, 0])

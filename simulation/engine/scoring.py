@@ -39,5 +39,14 @@ class Scorer:
         return np.ascontiguousarray(self._relevance.checked("estimate", scores, known.shape), known.dtype)
 
     def embeddings(self) -> Embeddings | None:
-        """The vectors behind the platform's scores, if it has any."""
-        return self._relevance.embeddings(self._knowledge)
+        """The vectors behind the platform's scores, if it has any, as the compiled loops take them."""
+        relevance, vectors = self._relevance, self._relevance.embeddings(self._knowledge)
+        if vectors is None or relevance.is_built_in:
+            return vectors
+        consumers, producers = len(self._state.consumers), len(self._state.producers)
+        width = np.shape(vectors[0])[-1]
+        shapes = (consumers, width), (producers, width), (producers,)
+        return Embeddings._make(
+            np.ascontiguousarray(relevance.checked("embeddings", each, shape), np.float32)
+            for each, shape in zip(vectors, shapes, strict=True)
+        )

@@ -222,7 +222,11 @@ class Server:
 
     def weights(self, consumers: Ints, width: int) -> Floats | None:
         """The chance of examining each slot, for sets of this width, unless it depends on what they hold."""
-        return self.config.attention.weights(self._attending, read_only(consumers), min(self.slate, width))
+        attention, slots = self.config.attention, min(self.slate, width)
+        weights = attention.weights(self._attending, read_only(consumers), slots)
+        if weights is None or attention.is_built_in:
+            return weights
+        return attention.checked("weights", weights, (len(consumers), slots))
 
     def figures(self, block: Block) -> dict[str, Floats | float]:
         """The policy's own columns of `rounds`."""

@@ -5,6 +5,7 @@ from scipy import special, stats
 from exposim.simulation.core import maths
 from exposim.simulation.core.affinity import affinity
 from exposim.simulation.core.draws import Draws
+from exposim.simulation.errors import InputError
 
 ROWS = np.arange(2000)
 
@@ -59,3 +60,9 @@ def test_affinity_is_a_dot_product_plus_a_bias(dimensions, width):
     bias, producers = rng.standard_normal(30, np.float32), rng.integers(30, size=(5, width))
     expected = np.take_along_axis(vectors @ embeddings.T + bias, producers, 1)
     np.testing.assert_allclose(affinity(vectors, embeddings, bias, producers), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(0,), (3,), (3, 4)])
+def test_keys_for_another_number_of_rows_are_refused(shape):
+    with pytest.raises(InputError, match="one for each row"):
+        Draws(1).stream("a", 1).uniform(ROWS, np.zeros(shape, np.int32))

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import exposim
+from exposim.simulation.core.views import Embeddings
+from exposim.simulation.engine.run import Run
 from tests.helpers import assert_same_tables, finish, frames, small
 
 PLUGINS = """
@@ -180,3 +182,52 @@ def test_waves_give_the_same_tables_whether_scored_ahead_or_each_in_turn():
 
     plain, watched = (small({"policy": "fairco", "feedback": rules}) for rules in ([], [Same()]))
     assert_same_tables(frames(finish(plain)), frames(finish(watched)))
+
+
+def test_weights_of_the_wrong_shape_are_refused():
+    class OneRow(exposim.Attention):
+        def examine(self, state, slates):
+            return slates.filled
+
+        def weights(self, state, consumers, slots):
+            return np.ones((1, slots))
+
+    with pytest.raises(exposim.InputError, match=r"weights\(\) returned an array shaped \(1, 10\)"):
+        finish(small({"attention": OneRow()}))
+
+
+def test_a_sample_shows_the_frequency_of_the_latest_pass():
+    agrees = []
+
+    class Looking(exposim.Policy):
+        def prepare(self, platform, sample):
+            agrees.extend(
+                np.allclose(each.frequency, platform["frequency"][each.producers]) for each in sample
+            )
+
+        def keys(self, block):
+            return block.scores
+
+    finish(small({"policy": Looking(), "rounds": 1, "traffic": {"mean": 2, "spread": 0}}))
+    assert len(agrees) > 2 and all(agrees)
+
+
+class OwnVectors(exposim.Relevance):
+    """Its vectors are float64 and not contiguous, and say that higher rows are better."""
+
+    missing: int = 0
+
+    def estimate(self, state, consumers, producers, known):
+        return known
+
+    def embeddings(self, state):
+        rows = np.arange(len(state.producers) - self.missing, dtype=float)
+        return Embeddings(np.ones((2, len(state.consumers))).T, np.stack([rows, rows]).T, -rows)
+
+
+def test_similar_takes_vectors_of_any_layout_and_refuses_too_few():
+    similar = {"size": 3, "sources": [{"kind": "similar", "quota": 3}]}
+    candidates = Run(small({"relevance": OwnVectors(), "candidates": similar})).open_round().candidates
+    assert {tuple(candidates[request]) for request in range(300)} == {(119, 118, 117)}
+    with pytest.raises(exposim.InputError, match=r"embeddings\(\) returned an array shaped \(119, 2\)"):
+        finish(small({"relevance": OwnVectors(missing=1), "candidates": similar}))
