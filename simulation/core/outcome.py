@@ -1,6 +1,5 @@
 """What consumers see, and what came of a round."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,8 +8,6 @@ import numpy as np
 from exposim.simulation.core.arrays import Array, Bools, Floats, Ints, ReadOnlyArrays, kernel, read_only
 from exposim.simulation.core.candidates import Candidates, Shown
 from exposim.simulation.core.visits import Visits, split_by_request
-
-_MANY = 200_000
 
 
 @dataclass(frozen=True)
@@ -47,57 +44,22 @@ class Impressions(Shown):
 
     @property
     def keys(self) -> Ints:
-        """For a stream: they tell a consumer's impressions of the round apart, also two of one producer."""
+        """Keys for a stream. They differ among a consumer's impressions of a round, even of one producer."""
         return self.items if self.turns is None else self.items ^ (self.turns * np.int32(0x61C88647))
 
     def __len__(self) -> int:
         return len(self.consumers)
 
     def __getitem__(self, chosen: Array | slice) -> "Impressions":
-        return Impressions(**{name: column[chosen] for name, column in _columns(self).items()})
+        return Impressions(**{name: column[chosen] for name, column in self.columns().items()})
+
+    def columns(self) -> dict[str, Array]:
+        """The fields that it has, by name."""
+        return {name: column for name, column in vars(self).items() if column is not None}
 
     def add_to(self, impressions: Ints, clicks: Ints) -> None:
         """Add them to these counts, which are by producer."""
         _count(self.producers, self.clicked, impressions, clicks)
-
-    @classmethod
-    def joined(cls, parts: Iterable["Impressions"], most: int = 0) -> "Impressions":
-        """These as one, ordered by consumer, so that sums do not depend on how the work was split.
-
-        Where the `most` that there can be is large, parts are copied as they come, so none is held twice.
-        """
-        filled = [] if most > _MANY else [part for part in parts if len(part)]
-        if len(filled) == 1 and _ascend(filled[0].consumers):
-            return filled[0]
-        if filled:
-            columns = {
-                name: np.concatenate([vars(part)[name] for part in filled]) for name in _columns(filled[0])
-            }
-        else:
-            columns = _copied_in_turn(parts, most)
-        if columns and not _ascend(columns["consumers"]):
-            order = columns["consumers"].argsort(kind="stable")
-            for name in columns:  # one at a time, to keep the peak down
-                columns[name] = columns[name].take(order)
-        return cls(**columns)
-
-
-def _columns(impressions: Impressions) -> dict[str, Array]:
-    return {name: column for name, column in vars(impressions).items() if column is not None}
-
-
-def _ascend(consumers: Ints) -> bool:
-    return not np.count_nonzero(consumers[1:] < consumers[:-1])
-
-
-def _copied_in_turn(parts: Iterable[Impressions], most: int) -> dict[str, Array]:
-    columns, size = dict[str, Array](), 0
-    for part in filter(len, parts):
-        columns = columns or {name: np.empty(most, each.dtype) for name, each in _columns(part).items()}
-        for name, column in _columns(part).items():
-            columns[name][size : size + len(part)] = column
-        size += len(part)
-    return {name: column[:size] for name, column in columns.items()}
 
 
 @kernel

@@ -9,6 +9,7 @@ from exposim.simulation.core.arrays import Bools, Floats, Ints
 from exposim.simulation.core.block import Block
 from exposim.simulation.core.outcome import Impressions
 from exposim.simulation.core.threads import Tally
+from exposim.simulation.engine.joining import join_impressions
 from exposim.simulation.engine.serving import Server
 from exposim.simulation.policies.interleaving import interleave
 from exposim.simulation.policies.ranker import Ranker
@@ -116,5 +117,5 @@ class ArmsServer(Server):
             arm.served += requests
             arm.seen += [] if self._interleaves else [seen]
             if arm.served == arm.sizes[0]:
-                arm.ranker.observe(self.wave(arm.sizes.pop(0), Impressions.joined(arm.seen), arm.credit))
+                arm.ranker.observe(self.wave(arm.sizes.pop(0), join_impressions(arm.seen), arm.credit))
                 arm.served, arm.seen = 0, []

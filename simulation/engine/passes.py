@@ -1,15 +1,15 @@
 """A round's requests in passes: everyone's first request, then the second ones, and so on."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from exposim.simulation.candidates.generator import FirstStage
-from exposim.simulation.core.arrays import Ints, offsets_of
+from exposim.simulation.core.arrays import Ints
 from exposim.simulation.core.candidates import Candidates
 from exposim.simulation.core.outcome import Impressions, Outcome
 from exposim.simulation.core.state import State
+from exposim.simulation.engine.joining import join_candidates, join_impressions
 
 
 class Passes:
@@ -27,10 +27,12 @@ class Passes:
         self.requests = len(consumers) if wanted is None else int(wanted[consumers].sum())
         """Of the whole round."""
         self._earlier = Impressions()
+        """What the waiting consumers have seen in this round, where sets must leave that out."""
         self._candidates: list[Candidates] = []
         self._impressions: list[Impressions] = []
         self._producers, self._present = state.producers, state.producers["active"].nonzero()[0]
         self._before = [state.producers[name].copy() for name in ("impressions", "clicks")]
+        """The totals at the start of the round."""
         self._counts: Any = 0
         """The candidacies of the passes so far."""
 
@@ -42,7 +44,7 @@ class Passes:
     def add(self, candidates: Candidates, seen: Impressions) -> None:
         """Note what came of a pass, and move on to the next."""
         self._counts += candidates.counts
-        if self._candidates:  # only the first pass keeps what it holds for every producer
+        if self._candidates:  # counts for every producer in every pass would pile up
             candidates = candidates.having(counts=None, candidacies=None)
         self._candidates.append(candidates)
         self._impressions.append(seen)
@@ -52,7 +54,7 @@ class Passes:
             return
         self.waiting, self._clock.turn = waiting, turn
         if self._first_stage.filters:
-            self._earlier = Impressions.joined(
+            self._earlier = join_impressions(
                 part[wanted[part.consumers] > turn] for part in (self._earlier, seen)
             )
 
@@ -64,24 +66,9 @@ class Passes:
         )
         candidates, seen = self._candidates[0], self._impressions[0]
         if len(self._candidates) > 1:
-            candidates = replace(candidates, counts=self._counts, **_requests_of(self._candidates))
-            seen = Impressions.joined(
+            candidates = join_candidates(self._candidates, self._counts)
+            seen = join_impressions(
                 part.having(turns=np.full(len(part), turn, np.int32))
                 for turn, part in enumerate(self._impressions)
             )
         return Outcome(candidates, seen, self._present, exposure, clicks, self._wanted)
-
-
-def _requests_of(passes: list[Candidates]) -> dict[str, Any]:
-    """The fields of all the passes' sets as one."""
-    lists = {name: _joined(passes, name) for name in ("producers", "posts", "scores", "relevance")}
-    requests = {name: _joined(passes, name) for name in ("consumers", "starts", "lengths", "source_ends")}
-    requests["turns"] = np.arange(len(passes), dtype=np.int32).repeat([len(part) for part in passes])
-    requests["starts"] += offsets_of(np.array([len(part.producers) for part in passes]))[requests["turns"]]
-    order = requests["consumers"].argsort(kind="stable")
-    return lists | {name: each[order] for name, each in requests.items()}
-
-
-def _joined(passes: list[Candidates], name: str) -> Any:
-    columns = [column for part in passes if (column := getattr(part, name)) is not None]
-    return np.concatenate(columns) if columns else None

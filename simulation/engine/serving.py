@@ -5,15 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from exposim.simulation.core.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    evenly_spaced,
-    kernel,
-    pick,
-    read_only,
-)
+from exposim.simulation.core.arrays import Bools, Floats, Ints, evenly_spaced, kernel, pick, read_only
 from exposim.simulation.core.block import Block, Wave
 from exposim.simulation.core.candidates import Candidates
 from exposim.simulation.core.outcome import Impressions, Slates
@@ -21,6 +13,7 @@ from exposim.simulation.core.scopes import Writes
 from exposim.simulation.core.state import State
 from exposim.simulation.core.threads import Tally, Threads
 from exposim.simulation.core.views import Context, Watcher
+from exposim.simulation.engine.joining import join_impressions
 from exposim.simulation.engine.scoring import Scorer
 from exposim.simulation.policies.ranker import Ranker
 from exposim.simulation.policies.scale import FIRST_SAMPLE, SAMPLE
@@ -49,7 +42,8 @@ class Server:
         self.watchers: list[Watcher] = []
         self._scorer, self._attending = Scorer(config, state), state.of(config.attention, Writes.NOTHING)
         self._narrow = np.empty(0, np.min_scalar_type(candidates.lengths.max(initial=0)))
-        # Sums of fractions are kept as integers of this size, so that their order cannot matter.
+        """Has the smallest type that holds a position in any set."""
+        # Sums of fractions are kept as integers, in which this stands for 1, so their order cannot matter.
         self._one = 2.0 ** (62 - (len(candidates) * max(state.posts.per_producer, 1)).bit_length())
         self._size = candidates.counts.shape[1]
         self._merit, self._credit = Tally(self._size), Tally(self._size)
@@ -83,10 +77,10 @@ class Server:
         waves, most = [], int(np.minimum(self.candidates.lengths, self.slate).sum())
         for requests in self.waves():
             parts = (serve_wave or self.serve_wave)(requests)
-            waves.append(Impressions.joined(parts, min(most, len(requests) * self.slate)))
+            waves.append(join_impressions(parts, min(most, len(requests) * self.slate)))
             if self.sample:
                 self.learn(len(requests), waves[-1])
-        seen = waves[0] if len(waves) == 1 else Impressions.joined(waves)
+        seen = waves[0] if len(waves) == 1 else join_impressions(waves)
         self._add_to_totals(seen)
         return seen
 
@@ -109,16 +103,16 @@ class Server:
         """Serve these requests in blocks, side by side."""
         if 0 < len(requests) < len(self.candidates) and self._scored_ahead:
             block, truth, reach = self._scored_ahead
-            return [
-                self._show(
-                    requests, block.part(requests), read_only(truth.take(requests, axis=0)), reach[requests]
-                )
-            ]
+            truth = read_only(truth.take(requests, axis=0))
+            return [self._serve_scored(requests, block.part(requests), truth, reach[requests])]
         return self.threads.map(self.serve_block, self.candidates.blocks(requests))
 
     @cached_property
     def _scored_ahead(self) -> tuple[Block, Floats, Ints] | None:
-        """A pass that fits one block is scored once for all its waves, unless a plug-in could tell."""
+        """The whole pass's block, truth and reach, worked out once for all its waves, if it fits one block.
+
+        A plug-in's scores or reach might change from wave to wave, so with one there is nothing ahead.
+        """
         config, everyone = self.config, np.arange(len(self.candidates))
         is_ours = all(part.is_built_in for part in (config.relevance, config.attention, *config.feedback))
         if not is_ours or list(map(len, self.candidates.blocks(everyone))) != [len(everyone)]:
@@ -127,11 +121,11 @@ class Server:
         return block, truth, self.reach(block.consumers)
 
     def serve_block(self, requests: Ints) -> Impressions:
-        """The second stage from end to end."""
+        """The second stage from end to end: score, rank and examine."""
         block, truth = self.score(requests)
-        return self._show(requests, block, truth, self.reach(block.consumers))
+        return self._serve_scored(requests, block, truth, self.reach(block.consumers))
 
-    def _show(self, requests: Ints, block: Block, truth: Floats, reach: Ints) -> Impressions:
+    def _serve_scored(self, requests: Ints, block: Block, truth: Floats, reach: Ints) -> Impressions:
         self.count_candidacies(block, truth)
         positions = self.rank(block, reach)
         slates = self.slates(block, truth, positions)
@@ -149,15 +143,10 @@ class Server:
             known = truth = candidates.padded(candidates.scores, requests)
             if candidates.relevance is not None:
                 truth = candidates.padded(candidates.relevance, requests)
-        scores = self._scorer.estimate(
-            consumers,
-            producers,
-            known,
-            Context(posts, candidates.sources, candidates.source_ends.take(requests, axis=0)),
-        )
-        return Block(
-            self.ranker.platform, consumers, producers, candidates.lengths[requests], scores, posts=posts
-        ), truth
+        context = Context(posts, candidates.sources, candidates.source_ends.take(requests, axis=0))
+        scores = self._scorer.estimate(consumers, producers, known, context)
+        lengths = candidates.lengths[requests]
+        return Block(self.ranker.platform, consumers, producers, lengths, scores, posts=posts), truth
 
     def reach(self, consumers: Ints) -> Ints:
         """How many slots each consumer can get to."""
@@ -186,10 +175,8 @@ class Server:
         attention = self.config.attention
         if (examined := attention.examine(self._attending, slates)) is slates.filled:
             return examined
-        filled: Bools = slates.filled & attention.checked(
-            "examine", examined, slates.filled.shape, "booleans"
-        )
-        return filled
+        examined = attention.checked("examine", examined, slates.filled.shape, "booleans")
+        return slates.filled & examined
 
     def clicks(self, slates: Slates, examined: Bools) -> Bools:
         """The slots that consumers click."""
@@ -254,9 +241,8 @@ class Server:
         (lowest, highest), producers = self.state.relevance_range, self.state.producers
         seen.add_to(producers["impressions"], producers["clicks"])
         producers["candidacies"][: self._size] += self.candidates.candidacies
-        producers["merit"][: self._size] += self._merit.take() * (
-            (highest if lowest >= 0 else np.nan) / self._one
-        )
+        unit = (highest if lowest >= 0 else np.nan) / self._one
+        producers["merit"][: self._size] += self._merit.take() * unit
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 from exposim.simulation.core.arrays import Array, Ints
 from exposim.simulation.core.outcome import Impressions
 from exposim.simulation.engine.desks import Desk, Seen
+from exposim.simulation.engine.joining import join_impressions
 from exposim.simulation.engine.run import Run
 from exposim.simulation.engine.serving import Server
 from exposim.simulation.errors import InputError
@@ -74,7 +75,7 @@ class Stepping:
     def _seen_apart(self, consumers: Ints) -> Impressions:
         """What these consumers saw at desks of their own. The rest waits for later waves."""
         parts, self._apart = [self._early, *(desk.impressions() for desk in self._apart)], []
-        seen = Impressions.joined(parts)
+        seen = join_impressions(parts)
         theirs = np.isin(seen.consumers, consumers)
         self._early = seen[~theirs]
         return seen[theirs]
