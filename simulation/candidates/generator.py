@@ -152,7 +152,7 @@ class FirstStage:
 
 
 def _room(state: State, name: str, shape: tuple[int, int]) -> Ints:
-    """Memory for sets. A round's first pass has the last round's again, as fresh memory is slow to touch."""
+    """Memory for sets. A round's first pass reuses the last round's, as fresh memory is slow to touch."""
     cells = shape[0] * shape[1]
     if state.clock.turn:
         return np.empty(shape, np.int32)

@@ -21,9 +21,9 @@ class History:
     def __init__(self, state: State, exclude: Sequence[Exclusion]) -> None:
         self._state, self._values = state, state.values.within(_HISTORY)
         self._followed = "followed" in exclude
-        self._kinds = [kind for kind in ("seen", "clicked") if kind in exclude] + ["posts"] * bool(
-            state.posts
-        )
+        self._kinds = [kind for kind in ("seen", "clicked") if kind in exclude]
+        if state.posts:
+            self._kinds.append("posts")
 
     def __bool__(self) -> bool:
         return self._followed or bool(self._kinds)
@@ -56,7 +56,7 @@ class History:
             if kind in self._kinds:
                 stored, lowest = self._stored(kind), self._state.posts.first if kind == "posts" else 0
                 (viewers, added), active = _pairs(seen, kind), self._state.consumers["active"]
-                room = np.empty(len(stored.values) + len(added) + 1, np.int32)  # NumPy's is in huge pages
+                room = np.empty(len(stored.values) + len(added) + 1, np.int32)  # NumPy's has huge pages
                 lists = _extended(stored.offsets, stored.values, viewers, added, active, lowest, room)
                 self._values[f"{kind} offsets"], self._values[kind] = lists
             elif kind in self._values:

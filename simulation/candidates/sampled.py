@@ -40,8 +40,7 @@ class SampledBackfill(Popular):
         )
         if count < len(state.retrieval.available):
             return drawn
-        # At the greatest depth everyone follows, in an order of the same law, so that the set is sure to
-        # fill.
+        # At the greatest depth all the others are added, in an order of the same law, so that the set fills.
         luck = state.stream("sampled order").gumbel(consumers, np.tile(pool, (len(consumers), 1)))
         keys = np.log(np.maximum(weights, 1e-300)) + luck
         return np.hstack([drawn, pool[np.argsort(-keys, axis=1)]])

@@ -48,16 +48,17 @@ def sample_rows(
     for row in rows:
         longest, follows = max(longest, degrees[row]), follows + degrees[row]
     out = np.empty((len(rows), min(count, longest)), np.int32)
-    pool, barred = np.empty(longest + 1, np.int32), follows < len(allowed)
-    for target in range(0 if barred else len(allowed)):  # where it is cheaper, ask once whether any is barred
-        barred |= not allowed[target]
+    # Rows are filtered through `pool`, unless it is cheaper to find out first that everyone is allowed.
+    pool, filters = np.empty(longest + 1, np.int32), follows < len(allowed)
+    for target in range(0 if filters else len(allowed)):
+        filters |= not allowed[target]
     for i in range(len(rows)):
         size, start = np.int64(0), np.int64(starts[rows[i]])
-        for place in range(start, start + degrees[rows[i]] if barred else start):
+        for place in range(start, start + degrees[rows[i]] if filters else start):
             target = targets[np.uint64(place)]
             pool[np.uint64(size)] = target
             size += allowed[np.uint32(target)]
-        if barred:
+        if filters:
             _sample_into(out, i, pool, np.int64(0), size, bits)
         else:
             _sample_into(out, i, targets, start, np.int64(degrees[rows[i]]), bits)

@@ -1,1 +1,1 @@
-"""What the stages share: state, the follow graph, random streams and the component base."""
+"""What the stages share: state and its owners, the follow graph, draws, blocks and a round's views."""

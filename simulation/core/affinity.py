@@ -59,7 +59,7 @@ def _define_eight(
     at: Any,
     ahead: Any,
 ) -> Any:
-    """Fill eight cells of `out` from a flat place on, and start to load the rows that lie so far `ahead`.
+    """Fill eight cells of `out` from the flat index `at`, and prefetch for the cells so far `ahead`.
 
     Numba leaves so short a loop scalar, which is several times slower. The order of the sums is fixed.
     """
@@ -109,9 +109,8 @@ def _prefetch(builder: Any, address: Any) -> None:
     whole, pointer = ir.IntType(32), cgutils.voidptr_t
     kind = ir.FunctionType(ir.VoidType(), [pointer, whole, whole, whole])
     prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-    builder.call(
-        prefetch, [builder.bitcast(address, pointer), whole(0), whole(3), whole(1)]
-    )  # read, keep, data
+    options = whole(0), whole(3), whole(1)  # for reading, to be kept, and data
+    builder.call(prefetch, [builder.bitcast(address, pointer), *options])
 
 
 _eight: Any = intrinsic(_define_eight)

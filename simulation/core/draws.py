@@ -26,10 +26,8 @@ class Stream:
     def bits(self, rows: Ints, keys: int | Ints | None = None) -> Array:
         """Uniform 32-bit integers."""
         if isinstance(keys, np.ndarray):
-            flat, table = (
-                keys.ndim == 1,
-                np.ascontiguousarray(keys[:, None] if keys.ndim == 1 else keys, np.int32),
-            )
+            flat = keys.ndim == 1
+            table = np.ascontiguousarray(keys[:, None] if flat else keys, np.int32)
         else:
             flat, table = keys is None, np.arange(1 if keys is None else keys, dtype=np.int32)[None]
         bits = _hash(np.uint64(self.key), read_only(as_rows(rows)), read_only(table))
@@ -113,7 +111,7 @@ def _hash(stream: np.uint64, rows: Ints, keys: Ints) -> Array:
     out, one_line = np.empty((len(rows), keys.shape[1]), np.uint32), len(keys) == 1
     if not one_line and len(keys) != len(rows):
         raise InputError("A stream's array of keys needs one for each row. For draws by slot, give a count.")
-    if keys.shape[1] == 1:  # a loop of its own, which has no short one inside
+    if keys.shape[1] == 1:  # an inner loop of one step would be slow
         for i in range(len(rows)):
             out[i, 0] = _mixed(_seed(stream, rows[i]), keys[0 if one_line else i, 0])
         return out
@@ -136,7 +134,7 @@ def _seed(stream: np.uint64, row: int) -> np.uint64:
 
 @kernel
 def _mixed(seed: np.uint64, key: int) -> np.uint32:
-    """Those key three 32-bit multiply-xorshift steps, which vectorise."""
+    """A row's 64 bits and a key, mixed in three 32-bit multiply-xorshift steps, which vectorise."""
     u32 = np.uint32
     x = u32(u32(u32(key) ^ u32(seed)) * u32(0x9E3779B1))
     x = u32(u32(u32(x ^ (x >> u32(16))) + u32(seed >> np.uint64(32))) * u32(0x7FEB352D))

@@ -29,7 +29,7 @@ class Writes(Enum):
     __hash__ = object.__hash__  # an enum's own is slow
 
 
-_NOTHING = Writes.NOTHING
+_NOTHING = Writes.NOTHING  # looking up an enum's member is slow
 
 
 class Scope(NamedTuple):
@@ -37,7 +37,7 @@ class Scope(NamedTuple):
 
     owner: str = ""
     private: bool = False
-    """What it declares is kept apart, and cannot clash with the names of others. So it is for built-ins."""
+    """True for built-ins: what they declare is kept apart, and cannot clash with the names of others."""
     writes: Writes = Writes.WORLD
     arm: str = ""
     """The arm of an A/B test within which its public names are known, unless that is the control."""
@@ -69,7 +69,7 @@ class Entry:
 
 
 class _Fetched(dict[str, Array]):
-    """The views that a scope was given, by name. A copy starts empty, as theirs would be copies too."""
+    """A cache of a scope's column views. A copy starts empty, as copied views would not share memory."""
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return _Fetched, ()
@@ -90,7 +90,7 @@ class Namespace:
         return view
 
     def _changed(self) -> None:
-        """Call this when an entry comes or goes, or has another array or owner."""
+        """Drop every scope's cached views. Call it when a column comes, goes, grows or changes owner."""
         for fetched in self._fetched_by.values():
             fetched.clear()
 

@@ -48,11 +48,9 @@ class Tally:
 
     def take(self) -> Ints:
         """The sum over the threads. Counting starts again from 0."""
-        total = (
-            self._parts.popitem()[1].astype(np.int64, copy=False)
-            if self._parts
-            else np.zeros(self._shape, np.int64)
-        )
+        if not self._parts:
+            return np.zeros(self._shape, np.int64)
+        total = self._parts.popitem()[1].astype(np.int64, copy=False)
         while self._parts:
             total += self._parts.popitem()[1]
         return total

@@ -58,10 +58,8 @@ class Analyst(Observer):
         if state.round < self.split.start:
             return {"treated_share": 0.0}
         seen, design = outcome.impressions, self.split.design
-        small, treated = (
-            state.producers["small"].take(seen.producers),
-            self.split.treats_shown(state.clock, seen),
-        )
+        small = state.producers["small"].take(seen.producers)
+        treated = self.split.treats_shown(state.clock, seen)
         each = (
             outcome.candidates.consumers,
             seen.consumers[seen.clicked],
@@ -81,10 +79,8 @@ class Analyst(Observer):
 
     def _count_round(self, state: State, outcome: Outcome, totals: list[int]) -> None:
         """A pair of blocks counts only once it is whole, so that the arms have equally many rounds."""
-        pair, arm = (
-            self.split.pair(state.round),
-            int(self.split.treats(state.clock, np.zeros(1, np.int32))[0]),
-        )
+        pair = self.split.pair(state.round)
+        arm = int(self.split.treats(state.clock, np.zeros(1, np.int32))[0])
         if pair >= len(pairs := state.values["by pair"]):
             state.values["by pair"] = pairs = np.pad(pairs, ((0, pair + 1), (0, 0), (0, 0)))
         pairs[pair, arm] += totals

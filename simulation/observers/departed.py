@@ -14,12 +14,12 @@ class Departed:
         self._known, self.before = known, before
         gone = ~producers["active"][:known] & (producers["left"][:known] < before)
         self._others = np.flatnonzero(~gone)
-        impressions, candidacies, merit = (
-            producers[name][:known][gone] for name in ("impressions", "candidacies", "merit")
+        impressions, candidacies, clicks, merit = (
+            producers[name][:known][gone] for name in ("impressions", "candidacies", "clicks", "merit")
         )
-        self.impressions = Distribution(impressions) if gone.any() else None
-        self.candidacies = Distribution(candidacies) if gone.any() else None
-        self.clicks = Distribution(producers["clicks"][:known][gone]) if gone.any() else None
+        self.impressions, self.candidacies, self.clicks = (
+            Distribution(totals) if gone.any() else None for totals in (impressions, candidacies, clicks)
+        )
         self.ratios = Ratios(impressions, merit) if gone.any() else None
 
     def unsettled(self, count: int) -> Ints | slice:

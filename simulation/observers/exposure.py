@@ -1,4 +1,4 @@
-"""Observers of traffic, of inequality, and of exposure by source and by group."""
+"""Observers of traffic, of inequality, and of exposure by source."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -111,11 +111,11 @@ class Inequality(Observer):
         }
 
     def summary(self, state: State) -> dict[str, Any]:
-        producers, count, ledger = state.producers, counted(state), self._departed(state)
-        rows = ledger.unsettled(count)
+        producers, count, departed = state.producers, counted(state), self._departed(state)
+        rows = departed.unsettled(count)
         impressions, entered = producers["impressions"][rows], producers["entered"][:count]
-        totals = Distribution(impressions, ledger.impressions)
-        candidacies = Distribution(producers["candidacies"][rows], ledger.candidacies)
+        totals = Distribution(impressions, departed.impressions)
+        candidacies = Distribution(producers["candidacies"][rows], departed.candidacies)
         # Rates since entry change their order with time, even for the departed, so all are sorted anew.
         rates = (
             producers["impressions"][:count] / (state.round + 1 - entered) if entered.item(-1) > 1 else None
@@ -129,21 +129,21 @@ class Inequality(Observer):
             "coverage": totals.coverage(),
             "gini_noise_floor": gini_noise_floor(totals.total, count),
             "tenure_gini": inequality if rates is None else gini(rates),
-            "merit_gini": relative_gini(impressions, producers["merit"][rows], ledger.ratios),
+            "merit_gini": relative_gini(impressions, producers["merit"][rows], departed.ratios),
             "gini_among_candidates": totals.gini(among_last=candidates),
             "candidate_gini": candidacies.gini(),
             "never_candidate_share": 1 - candidates / count,
             "follower_gini": gini(producers["followers"][rows][producers["active"][rows]]),
-            "click_gini": Distribution(producers["clicks"][rows], ledger.clicks).gini(),
+            "click_gini": Distribution(producers["clicks"][rows], departed.clicks).gini(),
         }
 
     def _departed(self, state: State) -> Departed:
         # The split depends on the round alone, so that a resumed run adds up in the same order.
         before = state.round // _SETTLE_EVERY * _SETTLE_EVERY
-        ledger: Departed | None = state.cache.get("departed")
-        if ledger is None or ledger.before != before:
-            ledger = state.cache["departed"] = Departed(state.producers, counted(state), before)
-        return ledger
+        departed: Departed | None = state.cache.get("departed")
+        if departed is None or departed.before != before:
+            departed = state.cache["departed"] = Departed(state.producers, counted(state), before)
+        return departed
 
     def whole_tables(self, state: State) -> dict[str, Rows]:
         names = ("candidacies", "impressions", "clicks", "followers", "follows_gained", "merit", "quality")
@@ -183,22 +183,16 @@ class Sources(Observer):
 
     def measure(self, state: State, outcome: Outcome) -> dict[str, float]:
         seen, candidates, producers = outcome.impressions, outcome.candidates, state.producers
-        impressions, ends = (
-            np.zeros(candidates.counts.shape, np.int64),
-            np.zeros((len(candidates.sources), 2), int),
-        )
-        _count_by_source(seen.sources, seen.producers, seen.clicked, outcome.followed, impressions, ends)
+        impressions = np.zeros(candidates.counts.shape, np.int64)
+        responses = np.zeros((len(candidates.sources), 2), int)  # clicks and follows
+        _count_by_source(seen.sources, seen.producers, seen.clicked, outcome.followed, impressions, responses)
         row: dict[str, float] = {}
-        for place, (source, (clicks, follows)) in enumerate(
-            zip(candidates.sources, ends.tolist(), strict=True)
-        ):
-            for stage, counts in (
-                ("candidacies", candidates.counts[place]),
-                ("impressions", impressions[place]),
-            ):
+        for place, (clicks, follows) in enumerate(responses.tolist()):
+            source = candidates.sources[place]
+            for stage, counts in (("candidacies", candidates.counts), ("impressions", impressions)):
                 if (name := f"{stage}_{source}") not in producers:
                     producers.declare(name, 0, np.int64, guarded=True)
-                row[name] = _add_counts(producers[name], read_only(counts))
+                row[name] = _add_counts(producers[name], read_only(counts[place]))
             state.values.add(f"clicks_{source}", clicks)
             state.values.add(f"follows_{source}", follows)
         return row
@@ -222,14 +216,14 @@ class Sources(Observer):
 
 @kernel
 def _count_by_source(
-    sources: Ints, producers: Ints, clicked: Bools, followed: Bools, impressions: Ints, ends: Ints
+    sources: Ints, producers: Ints, clicked: Bools, followed: Bools, impressions: Ints, responses: Ints
 ) -> None:
     for i in range(len(sources)):
         source = np.uint8(sources[i])
         impressions[source, np.uint32(producers[i])] += 1
-        ends[source, 0] += clicked[i]
+        responses[source, 0] += clicked[i]
         if followed[i]:
-            ends[source, 1] += 1
+            responses[source, 1] += 1
 
 
 @kernel

@@ -108,7 +108,8 @@ class Consumption(Observer):
 
     def inspect(self, state: State, served: Served, outcome: Outcome) -> dict[str, float]:
         consumers, seen, visits = state.consumers, outcome.impressions, outcome.visits
-        np.add.at(consumers["total_utility"], visits.consumers, visits.utility.astype(float))  # fast only so
+        # `add.at` is fast only if both arrays have the very same dtype object, and a kernel's may not.
+        np.add.at(consumers["total_utility"], visits.consumers, visits.utility.astype(float))
         if outcome.wanted is not None:
             consumers.declare("possible_requests", 0, np.int64)[: len(outcome.wanted)] += outcome.wanted
         if (turns := outcome.candidates.turns) is None:

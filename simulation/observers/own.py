@@ -13,19 +13,9 @@ from exposim.simulation.observers.base import Observer, add_to_mean, declared_co
 
 Aggregate = Literal["mean", "sum", "last"]
 _AGGREGATES = ("mean", "sum", "last")
-_TAKEN = {
-    "run",
-    "round",
-    "setting",
-    "label",
-    "replicate",
-    "replicates",
-    "policy",
-    "seconds",
-    "ended",
-    "rounds_run",
-}
-_TAKEN |= {"consumers", "producers", "fixed_attention", "baseline"}
+_TAKEN = {"run", "round", "setting", "label", "replicate", "replicates", "policy", "seconds", "ended"}
+_TAKEN |= {"rounds_run", "consumers", "producers", "fixed_attention", "baseline"}
+"""The tables' columns that no observer declares."""
 
 
 class Metric(Observer, Component):

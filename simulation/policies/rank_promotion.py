@@ -9,9 +9,7 @@ from exposim.simulation.core.block import Block
 from exposim.simulation.core.platform import Platform
 from exposim.simulation.policies.ledger import Accounts, LedgerPolicy
 from exposim.simulation.policies.ranking import rank
-from exposim.simulation.policies.simple import Deterministic
-
-_SORT = Deterministic()
+from exposim.simulation.policies.simple import SORT
 
 
 class RankPromotion(LedgerPolicy):
@@ -36,7 +34,7 @@ class RankPromotion(LedgerPolicy):
         luck = block.stream("promoted").bits(block.consumers, block.items)
         # Below the last promotion the order is by score, so those slots need no keys of their own.
         depths = (promotes * np.arange(1, slots + 1)).max(axis=1)
-        best = rank(_SORT, block, depths, slots)
+        best = rank(SORT, block, depths, slots)
         keys = block.scores.copy()
         step = max(block.platform.scale.spread, float(np.abs(keys).max()))
         _promote(keys, step, best, promotes, block.column("price"), luck, block.lengths)

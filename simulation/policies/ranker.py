@@ -17,10 +17,8 @@ from exposim.simulation.policies.base import Policy
 from exposim.simulation.policies.frequency import Ema
 from exposim.simulation.policies.ranking import rank
 from exposim.simulation.policies.scale import measure_scale
-from exposim.simulation.policies.simple import Deterministic
+from exposim.simulation.policies.simple import SORT
 from exposim.simulation.policies.slates import capped
-
-_SORT = Deterministic()
 
 
 class Ranker:
@@ -59,6 +57,7 @@ class Ranker:
 
     def _take_up(self, policy: Policy) -> None:
         self.policy, self.learns = policy, type(policy).observe is not Policy.observe
+        """A policy with no `observe` of its own does not learn, and its `review` is not called."""
         self._platform = self._records.within(Scope.of(type(policy), Writes.OWN))
         self._counting = self._records.within(Scope.of(type(policy.frequency), Writes.OWN))
         self.platform = self._records.within(Scope.of(type(policy), Writes.NOTHING))
@@ -115,10 +114,8 @@ class Ranker:
     def waves(self, count: int, in_round: int | None = None) -> list[Ints]:
         """A seeded split of so many of a round's requests into parts, between which the policy learns."""
         in_round = in_round or count or 1
-        requests, parts = (
-            np.arange(count),
-            min(-(-self.policy.wave_count(in_round) * count // in_round), count),
-        )
+        requests = np.arange(count)
+        parts = min(-(-self.policy.wave_count(in_round) * count // in_round), count)
         if parts < 2:
             return [requests]
         order = self.platform.stream("waves").generator().permutation(requests)
@@ -151,7 +148,7 @@ class Ranker:
         """Show the policy what came of a ranked block. Any thread may call it."""
 
         def by_score() -> Ints:
-            return self._rank_by(_SORT, block, (positions >= 0).sum(axis=1), positions.shape[1])
+            return self._rank_by(SORT, block, (positions >= 0).sum(axis=1), positions.shape[1])
 
         if self.learns and (
             figures := self.policy.review(block, Showing(positions, seen, clicked, by_score))

@@ -23,10 +23,8 @@ def rank(policy: Policy, block: Block, depths: Ints, slots: int) -> Ints:
     keys = np.ascontiguousarray(keys, np.float32 if keys.dtype == np.float32 else np.float64)
     depths, largest = np.minimum(depths, block.lengths).astype(np.int32, copy=False), _LARGEST[keys.itemsize]
     positions, to_sort = np.empty((len(keys), slots), np.int32), np.zeros(len(keys), np.bool_)
-    if (
-        _select(read_only(keys).view(largest.dtype), largest, block.lengths, depths, positions, to_sort)
-        > _INFINITE[keys.itemsize]
-    ):
+    bits = read_only(keys).view(largest.dtype)
+    if _select(bits, largest, block.lengths, depths, positions, to_sort) > _INFINITE[keys.itemsize]:
         policy.checked("keys", keys, keys.shape)  # refuses the NaN
     if len(rows := to_sort.nonzero()[0]):
         luck = block.stream("ties").bits(block.consumers[rows], block.items[rows])

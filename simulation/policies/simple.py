@@ -22,6 +22,9 @@ class Deterministic(Policy):
         return block.scores
 
 
+SORT = Deterministic()
+
+
 class Shuffle(SamplingPolicy):
     """Shuffles each candidate set."""
 

@@ -84,9 +84,7 @@ def _descend(
             consumer, producer, pull = u64(log[0, i]), u64(log[1, i]), pulls[i - u64(start)]
             kept = one / (one + steps[np.uint32(log[2, i] >> 1)] * penalty)
             for k in range(3, len(log)):
-                terms[log[k, i]] += (
-                    np.float32(0.1) * pull
-                )  # each has many impressions: full steps would jitter
+                terms[log[k, i]] += np.float32(0.1) * pull  # shared by so many that full steps would jitter
             bias[producer] = kept * (bias[producer] + pull)
             _draw_together(vectors, consumer, embeddings, producer, width, kept, pull)
 
