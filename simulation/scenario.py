@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
 from exposim.simulation.agent_classes import AgentClasses
 from exposim.simulation.attention.base import Attention
@@ -14,7 +14,7 @@ from exposim.simulation.attention.cascade import Cascade
 from exposim.simulation.candidates.generator import Generator
 from exposim.simulation.config import sweep as sweeps
 from exposim.simulation.config.calibration import Calibrate
-from exposim.simulation.config.component import check_distinct, require_copyable
+from exposim.simulation.config.component import Component, check_distinct, require_copyable
 from exposim.simulation.config.nested import require_within_limits
 from exposim.simulation.config.settings import Settings, folder_of, key_error, plain
 from exposim.simulation.errors import InputError, suggest
@@ -40,6 +40,18 @@ class Intervention(Settings):
 
     round: int = Field(ge=1, description="The first round with the new settings.")
     set: dict[str, Any] = Field(description="Dotted keys and their new values, as for `--set`.")
+
+    @field_validator("set")
+    @classmethod
+    def _spell_out(cls, changes: dict[str, Any]) -> dict[str, Any]:
+        """A component such as `PlIcf()` must not pass for a table of `kind` alone, which keeps old keys."""
+        bare = {
+            key: value
+            for key, value in changes.items()
+            if isinstance(value, Component) and value.model_fields_set <= {"kind"}
+        }
+        require_copyable(bare)
+        return changes | {key: component.dump() for key, component in bare.items()}
 
 
 class Record(Settings):
@@ -124,7 +136,8 @@ class Scenario(Settings):
     def with_intervention(self, start: int, overrides: Mapping[str, Any]) -> Self:
         """A checked copy with one more intervention. Phases before its round are not worked out again."""
         require_copyable(list(overrides.values()))
-        added = Intervention(round=start, set=plain(dict(overrides), defaults=False))
+        added = Intervention(round=start, set=dict(overrides))
+        added = added.model_copy(update={"set": plain(added.set, defaults=False)})
         changed = self.model_copy(update={"interventions": (*self.interventions, added)})
         changed._phases = {number: phase for number, phase in self._phases.items() if number < start}
         current = next(reversed(changed._phases.values()), self)
@@ -140,7 +153,10 @@ class Scenario(Settings):
     def _after(self, change: Intervention) -> Self:
         for key in change.set:
             if (table := key.split(".")[0]) not in CHANGEABLE and not key.startswith("agents.parameters."):
-                raise InputError(f"'{table}' cannot change during a run. {suggest(table, CHANGEABLE)}")
+                remedy = suggest(table, CHANGEABLE)
+                if table == "agents":
+                    remedy = 'Its parameters can, each as a key in quotes, such as "agents.parameters.rate".'
+                raise InputError(f"'{table}' cannot change during a run. {remedy}")
         # TOML reads an unquoted attention.kind = "top_k" as a table, which would drop the other keys.
         changes = {
             key: value["kind"] if isinstance(value, dict) and list(value) == ["kind"] else value

@@ -44,6 +44,13 @@ def mapped(value: Any, change: Callable[[str, Any], Any], key: str = "", keep_no
     return change(key, value)
 
 
+def dotted_keys(key: str, value: Any) -> list[str]:
+    """The keys that giving `key` this value sets: those inside it if it is a table, and otherwise itself."""
+    if not isinstance(value, dict) or not value:
+        return [key]
+    return [each for name, item in value.items() for each in dotted_keys(f"{key}.{name}", item)]
+
+
 def parts_of(key: str, value: dict[str, Any] | list[Any]) -> list[tuple[str, Any]]:
     """The items of a table or a list, by dotted key. A list's entry is named by its kind or its place."""
     if isinstance(value, dict):

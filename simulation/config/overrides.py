@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from exposim.simulation.config.component import Component
+from exposim.simulation.config.nested import dotted_keys
 from exposim.simulation.config.settings import Settings, plain
 from exposim.simulation.errors import InputError, suggest
 
@@ -23,8 +24,10 @@ def overridden(
         overrides, key=lambda key: key.removesuffix(".kind").count(".") * 2 + key.endswith("kind")
     ):
         try:
-            result = _with_sources(schema, result, key, folder)
-            result = _assign(schema, result, key.split("."), plain(overrides[key], defaults=False), folder)
+            value = plain(overrides[key], defaults=False)
+            for inner in dotted_keys(key, value):
+                result = _with_sources(schema, result, inner, folder)
+            result = _assign(schema, result, key.split("."), value, folder)
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
     return result
@@ -107,6 +110,10 @@ def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: An
             node[head] = plain(fields[head].get_default(call_default_factory=True), defaults=False)
     if head == "set" and inner is None and rest:
         rest = [".".join(rest)]  # an intervention holds dotted keys, not nested tables
+        # Inner keys are applied last, so an old `policy.kind` would undo a new `policy`.
+        outdated = dotted_keys(rest[0], {"kind": value} if isinstance(value, str) else value)
+        if isinstance(old := node.get(head), dict):
+            node[head] = {key: item for key, item in old.items() if key == rest[0] or key not in outdated}
     node[head] = _assign(inner, node.get(head), rest, value, folder)
     return node
 

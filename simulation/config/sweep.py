@@ -1,12 +1,12 @@
 """The keys of the `[sweep]` table, and how overrides act on them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from exposim.simulation.config.component import require_copyable
 from exposim.simulation.config.nested import require_within_limits
-from exposim.simulation.config.overrides import locate, overridden
+from exposim.simulation.config.overrides import locate, overridden, types_of
 from exposim.simulation.config.settings import Settings, plain
 from exposim.simulation.errors import InputError
 
@@ -18,12 +18,15 @@ def is_range(value: Any) -> bool:
     return isinstance(value, dict) and ("from" in value or "to" in value)
 
 
-def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The table with nested keys joined by dots."""
+def flattened(
+    table: Mapping[str, Any], is_whole: Callable[[str], bool] = lambda key: False, prefix: str = ""
+) -> dict[str, Any]:
+    """The table with nested keys joined by dots. The table of a key that `is_whole` stays one value."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        nested = isinstance(value, dict) and value and not is_range(value)
-        for name, item in (flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}).items():
+        dotted = prefix + key
+        nested = isinstance(value, dict) and value and not is_range(value) and not is_whole(dotted)
+        for name, item in (flattened(value, is_whole, f"{dotted}.") if nested else {dotted: value}).items():
             if name in flat:
                 raise InputError(f"sweep.{name}: this key is given twice. Keep one.")
             flat[name] = item
@@ -40,7 +43,8 @@ def table_rows(schema: type[Settings], table: Any, folder: Path) -> list[dict[st
     if not table or not all(isinstance(row, dict) for row in table):
         raise InputError("sweep.table: should be a file's path, or a list of tables with a setting each.")
     require_within_limits({"sweep.table": table})
-    return [flattened(row) for row in table]
+    # TOML nests the parts of an unquoted key. A table under a quoted one, such as "world.groups", is a value.
+    return [flattened(row, {key for key in row if "." in key}.__contains__) for row in table]
 
 
 def with_overrides(
@@ -69,7 +73,8 @@ def with_overrides(
         return data | {"sweep": sweep}
     rows = table_rows(schema, sweep["table"], folder) if "table" in sweep else []
 
-    given = flattened(plain(changes, defaults=False))
+    # A table of free keys, such as `world.groups`, replaces the old one, and so fixes a swept one.
+    given = flattened(plain(changes, defaults=False), lambda key: dict in types_of(schema, data, key, folder))
     fixed = {spelling(key) for key in given}
     varied = {
         key for row in [sweep, *rows] for key in row if key not in OPTIONS and spelling(key) not in fixed
@@ -80,7 +85,11 @@ def with_overrides(
     known = {key: changes[key] for key in inside & changes.keys() if locate(schema, result, key, folder)}
     result = overridden(schema, result, known, folder)
 
+    turned_off = tuple(f"{spelling(key)}." for key in given if given[key] is None)
+
     def stays(key: str) -> bool:
+        if spelling(key).startswith(turned_off):  # it would turn its table on again
+            return False
         replaced = any(spelling(key).startswith(f"{each}.") for each in fixed)
         return key in varied and not (replaced and locate(schema, result, key, folder) is None)
 
