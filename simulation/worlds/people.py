@@ -5,12 +5,12 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from exposim.simulation.config.settings import Probability, key_error
+from exposim.simulation.config.settings import Probability
 from exposim.simulation.core.arrays import Floats, Ints, Ragged, kernel
 from exposim.simulation.core.draws import Draws
 from exposim.simulation.core.world import World, unit_length
-from exposim.simulation.errors import suggest
 from exposim.simulation.worlds.base import Size, WorldBuilder
+from exposim.simulation.worlds.made_up_groups import check_named, draw_groups
 
 _TRIES = 200
 _MOST_GROUPS = 1000
@@ -56,8 +56,7 @@ class People(WorldBuilder):
 
     @model_validator(mode="after")
     def _check_groups(self) -> Self:
-        for name in self.homophily.keys() - self.groups.keys():
-            raise key_error("homophily", f"there is no group '{name}'. {suggest(name, self.groups)}")
+        check_named("homophily", self.homophily, self.groups)
         return self
 
     def size(self) -> Size:
@@ -69,10 +68,7 @@ class People(WorldBuilder):
             return draws.stream(f"people {name}").generator()
 
         names, count = sorted(self.groups), self.people
-        shares = np.cumsum([self.groups[name] for name in names])
-        groups = np.searchsorted(
-            shares / shares[-1], (rng("groups").permutation(count) + 0.5) / count
-        ).astype(np.int32)
+        groups = draw_groups(self.groups, count, rng("groups")).astype(np.int32)
         own = np.array([self.homophily.get(name, 0.5) for name in names])[:, None]
         liking = np.where(np.eye(len(names), dtype=bool), own, 1 - own)
         follows = min(self.follows, count - 1)

@@ -5,12 +5,12 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from exposim.simulation.config.settings import Probability, key_error
+from exposim.simulation.config.settings import Probability
 from exposim.simulation.core.arrays import Floats, Ints, Ragged, kernel, offsets_of
 from exposim.simulation.core.draws import Draws
 from exposim.simulation.core.world import World, unit_length
-from exposim.simulation.errors import suggest
 from exposim.simulation.worlds.base import Size, WorldBuilder
+from exposim.simulation.worlds.made_up_groups import check_named, draw_groups
 
 _DEGREE_SPREAD = 0.8
 _TRIES = 20
@@ -46,8 +46,7 @@ class Synthetic(WorldBuilder):
 
     @model_validator(mode="after")
     def _check_groups(self) -> Self:
-        for name in self.group_appeal.keys() - self.groups.keys():
-            raise key_error("group_appeal", f"there is no group '{name}'. {suggest(name, self.groups)}")
+        check_named("group_appeal", self.group_appeal, self.groups)
         return self
 
     def size(self) -> Size:
@@ -61,11 +60,7 @@ class Synthetic(WorldBuilder):
         centres = unit_length(rng("centres").standard_normal((self.communities, self.dimensions)))
         homes, tastes = self._members(self.consumers, centres, rng("tastes"))
         producer_homes, topics = self._members(self.producers, centres, rng("topics"))
-        names = sorted(self.groups)
-        shares = np.cumsum([self.groups[name] for name in names])
-        groups = np.searchsorted(
-            shares / shares[-1], (rng("groups").permutation(self.producers) + 0.5) / self.producers
-        )
+        names, groups = sorted(self.groups), draw_groups(self.groups, self.producers, rng("groups"))
         appeal = (rng("appeal").permutation(self.producers) + 1.0) ** -self.audience_skew
         appeal *= np.array([self.group_appeal.get(name, 1.0) for name in names])[groups]
         members = Ragged.from_pairs(producer_homes, np.arange(self.producers), self.communities)
