@@ -60,7 +60,8 @@ class Records:
         table = Table.of_frame(frame, roles, name, "edge").with_places()
         weights = table.numbers("weight") if table.places else None
         ids, notes = index.to_numpy(), table.notes() | self.notes
-        sides = nodes.get("bipartite", pd.Series([""])).astype(str).str.removesuffix(".0").to_numpy()
+        stated_sides = nodes.get("bipartite", pd.Series([""])).astype(str).str.lower().str.removesuffix(".0")
+        sides = stated_sides.replace({"false": "0", "true": "1"}).to_numpy()
         if {*sides} != {"0", "1"}:
             undirected = ~np.array([edge[2] for edge in self.edges], np.bool_)
             return Edges(name, ids, ends[0], ids, ends[1], notes, weights, undirected, attributes=nodes)

@@ -35,7 +35,7 @@ class Input:
 
     @property
     def path(self) -> Path | None:
-        return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+        return Path(self.source).expanduser() if isinstance(self.source, str | os.PathLike) else None
 
 
 def extension(path: Path) -> str:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from exposim.simulation.data.files import Input
 from exposim.simulation.data.groups import GROUP_NAMES, Groups, groups_in, no_match
-from exposim.simulation.data.ids import Codes, Ids, are_default_names, locate, look_alikes
+from exposim.simulation.data.ids import Codes, Ids, locate, look_alikes
 from exposim.simulation.data.logs import clicks_in, log_table
-from exposim.simulation.data.reading import read_cells
+from exposim.simulation.data.reading import read_placed
 from exposim.simulation.data.roles import CLICKS, CONSUMERS, ITEMS, POSITIONS, PRODUCERS, TIMES, Roles
 from exposim.simulation.data.table import Table
 from exposim.simulation.data.times import Times, read_times
@@ -96,10 +96,7 @@ def read_impressions(given: Input, catalogue: Input | None, day_first: bool | No
 
 
 def _table_of(roles: Roles) -> Table:
-    table = read_cells(roles)
-    if table.header and are_default_names(table.header) and not any(map(roles.is_chosen, table.header)):
-        table.header = None
-    if "producer" not in (table := table.with_places()).places:
+    if "producer" not in (table := read_placed(roles)).places:
         remedy = "Add --column producer=NAME." if roles.names is _SHOWN else "Call its column producer."
         if roles.given.key == "log_columns":
             remedy = "Name it, as in log_columns = { producer = 2 }."

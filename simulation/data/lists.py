@@ -1,6 +1,6 @@
 """Fixed candidate lists: a table of consumer, producer and score, or a TREC run with its qrels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -38,15 +38,13 @@ class Lists:
     """True relevance of each entry, where the data tell it apart from the score."""
     groups: Groups | None
     rows: NDArray[np.int64]
-    """Each entry's row in the source: `frame.iloc[rows, places[role]]` has the ids in their own dtype."""
-    places: dict[str, int]
-    """Each role's column in the source, from 0."""
+    """Each entry's row in `table`."""
     notes: dict[str, Any]
     table: Table
     item_ids: Ids
     items: Codes | None
     """Each entry's item, where the table has items beside producers."""
-    popularity: NDArray[np.float64] | None = field(default=None, kw_only=True)
+    popularity: NDArray[np.float64] | None
     """Each producer's count before round 1, where it was asked for and the table has it."""
 
     @property
@@ -95,20 +93,20 @@ def read_lists(
         relevance, notes["qrels"] = _read_qrels(qrels, consumer_ids, producer_ids, entries)
     groups = groups_in(table, producer_ids, producers) if "group" in table.places else None
     notes |= {"groups": groups.notes} if groups else {}
-    listed = offsets, producers[rows], scores, relevance
-    of_items = item_ids, None if items is None else items[rows]
-    counts = _popularity(table, producer_ids, producers) if "popularity" in table.places else None
     return Lists(
-        consumer_ids,
-        producer_ids,
-        *listed,
-        groups,
-        rows,
-        table.places,
-        notes,
-        table,
-        *of_items,
-        popularity=counts,
+        consumer_ids=consumer_ids,
+        producer_ids=producer_ids,
+        offsets=offsets,
+        producers=producers[rows],
+        scores=scores,
+        relevance=relevance,
+        groups=groups,
+        rows=rows,
+        notes=notes,
+        table=table,
+        item_ids=item_ids,
+        items=None if items is None else items[rows],
+        popularity=_popularity(table, producer_ids, producers) if "popularity" in table.places else None,
     )
 
 

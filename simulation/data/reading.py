@@ -3,11 +3,13 @@
 import csv
 import json
 import re
+from contextlib import suppress
 from io import BytesIO, StringIO
 from pathlib import Path
 from zipfile import ZipFile
 
 import pandas as pd
+import pyarrow as pa
 
 from exposim.simulation.data.doubts import check_pair
 from exposim.simulation.data.files import check_expansion, extension, parsed_as, read_bytes, read_text
@@ -23,16 +25,21 @@ PARQUET, WORKBOOKS, JSON = (".parquet", ".pq"), (".xlsx", ".xlsm"), (".json", ".
 
 def read_table(roles: Roles, unnamed: dict[int, dict[str, int]] | None = None) -> Table:
     """Reads any table, and finds each role's column. `unnamed` has the places in TREC's files, by width."""
-    table = read_cells(roles)
-    if table.header and are_default_names(table.header) and not any(map(roles.is_chosen, table.header)):
-        table.header, table.details = None, {}
-    table = table.with_places()
+    table = read_placed(roles)
     known = None if table.header or roles.pair_is_chosen else (unnamed or {}).get(table.width)
     if known and (table.width < 6 or table.variety(1) == 1):  # a run has Q0 in every row
         table.places |= {role: place for role, place in known.items() if role not in roles.given.columns}
     else:
         check_pair(table)
     return table
+
+
+def read_placed(roles: Roles) -> Table:
+    """The table, with the places of the roles that it has. pandas' default names are no header."""
+    table = read_cells(roles)
+    if table.header and are_default_names(table.header) and not any(map(roles.is_chosen, table.header)):
+        table.header, table.details = None, {}
+    return table.with_places()
 
 
 def read_cells(roles: Roles) -> Table:
@@ -76,11 +83,30 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _read_json(path: Path, encoding: str | None) -> pd.DataFrame:
-    """Numbers stay text, as in CSV. Arrow's reader makes dates of ids, and refuses fields of mixed types."""
-    records = re.sub(r"\}(?=[ \t]*\n\s*\{)", "},", read_text(path, encoding)).strip().removeprefix("[")
+    """Records, one a line or in a list. Numbers stay text, as in CSV."""
+    text = read_text(path, encoding)
+    if text.startswith("{"):
+        with suppress(ValueError, KeyError, RecursionError, pa.ArrowException):
+            return _read_uniform_json(text)
+    records = re.sub(r"\}(?=[ \t]*\n\s*\{)", "},", text).strip().removeprefix("[")
     with parsed_as(path, "JSON lines"):
         rows = json.loads(f"[{records.removesuffix(']')}]", parse_int=str, parse_float=str)
         return pd.DataFrame(rows, dtype=object)
+
+
+def _read_uniform_json(text: str) -> pd.DataFrame:
+    """By Arrow, which is faster. It fails unless all lines have the first one's fields of text and integers.
+
+    Left to find the types, Arrow would make dates of ids, and lose how a decimal was written.
+    """
+    from pyarrow import json as arrow_json
+
+    first = json.loads(text[: text.index("\n")])
+    types = {name: {str: pa.string(), int: pa.int64()}[type(value)] for name, value in first.items()}
+    options = arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="error")
+    table = arrow_json.read_json(BytesIO(text.encode()), parse_options=options)
+    as_text = table.cast(pa.schema(dict.fromkeys(types, pa.string())))
+    return pd.DataFrame(as_text.to_pandas(types_mapper=pd.ArrowDtype))
 
 
 def _first_table_in(path: Path) -> tuple[str, bytes]:

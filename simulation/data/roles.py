@@ -17,12 +17,18 @@ POSITIONS = "slot; rank pos"
 CLICKS = "clicked isclick isclicked; clicks; label liked like"
 THINGS = [name for name in ITEMS.split() if len(name) > 1] + ["artist"]
 """What is followed and cannot follow: beside a column of consumers, one of these makes a graph two-sided."""
+_AMOUNTS = ("weight", "score", "relevance", "click", "impressions", "popularity")
+"""Roles that a column of ids does not have by its name: `like_id` is no number of likes."""
 
 
 def plain(name: str) -> str:
     """A header name less its case, punctuation, `id` and RecBole type: `User_ID:token` is `user`."""
-    name = re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.strip().casefold()))
+    name = _letters(name)
     return name.removesuffix("id") if len(name) > 3 else name
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", re.sub(r":(token|float)(_seq)?$", "", name.strip().casefold()))
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,8 @@ class Roles:
         if len(set(places.values())) < len(places):
             raise InputError(f"`{key}` gives one column two roles. Give each role its own column.")
         for role in (role for role in self.names if role not in self.given.columns):
-            free = {at: plain(name) for at, name in enumerate(header or []) if at not in places.values()}
+            spell = _letters if role in _AMOUNTS else plain
+            free = {at: spell(name) for at, name in enumerate(header or []) if at not in places.values()}
             for usual in (role, *self.names[role].split(";")):
                 found = [place for place, name in free.items() if name in usual.split()]
                 if len(found) > 1:

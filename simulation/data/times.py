@@ -20,6 +20,7 @@ _PARTS = (
     r"\s*(?P<half>[ap]\.?m\b\.?)?\s*(?P<zone>[a-z]*\s?[-+]\d\d?(?::?\d\d)?|[a-z]+)?"
     r"(?:\s*[(\[].*[)\]])?(?P<after>\s.*)?)?$"
 )
+_CLOCK = r"\d\d?:\d\d(:[\d.]+)?\s*([apAP][mM])?$"
 _COMPACT_CLOCK = r"^(\d{8})[T _](\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"
 _ZONES = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "JST": 9, "KST": 9}
@@ -42,12 +43,19 @@ class Times(NamedTuple):
 def read_times(table: Table, day_first: bool | None = None) -> Times:
     """The column with the role `time`. A time with no zone is taken as UTC."""
     column = table.cells(place := table.places["time"])
-    if table.mostly(place, r"\d\d?:\d\d(:[\d.]+)?\s*([apAP][mM])?$"):  # the date has a column of its own
-        names = [plain(name) for name in table.header or []]
-        for other in [at for at, name in enumerate(names) if name in ("date", "day")][:1]:
-            column = pc.binary_join_element_wise(_as_text(table.cells(other)), _as_text(column), " ")
+    dates = [at for at, name in enumerate(table.header or []) if plain(name) in ("date", "day")]
+    if dates and table.mostly(place, _CLOCK):
+        days = table.cells(dates[0])
+        days = days.cast(pa.date32()) if pa.types.is_timestamp(days.type) else days
+        column = pc.binary_join_element_wise(_as_text(days), _as_text(column), " ")
     elif not pa.types.is_temporal(column.type) and table.is_numeric(place):
-        return _of_numbers(table.numbers("time"))
+        times, given = _of_numbers(table.numbers("time")), table.roles.given
+        if not times.dated and dates and place not in dates and "time" not in given.columns:
+            raise table.question(
+                f"column {place + 1} may be a time of day or a duration, as column {dates[0] + 1} has the "
+                f"date. Say which one orders the rows, as in {given.key} = {{ time = {dates[0] + 1} }}."
+            )
+        return times
     if not pa.types.is_timestamp(column.type):
         column = _as_text(column)
     for zone in ("UTC", None):

@@ -16,7 +16,7 @@ from exposim.simulation.data.table import Table
 from exposim.simulation.errors import InputError
 
 _IDS = f"id node {CONSUMERS} {ITEMS} {PRODUCERS}"
-_BIASES = ("quality", "bias")
+_BIASES = ("quality", *(f"{side}bias" for side in ["", *_IDS.split()]))
 
 
 class Vectors(NamedTuple):

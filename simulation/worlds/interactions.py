@@ -75,6 +75,8 @@ class Interactions(LogWorld):
         groups = self.read_groups(log.followed_ids) or log.groups
         friends, social_notes = self._read_friends(log.follower_ids)
         first = habits_of(self, log, later)
+        if rows is None:
+            self.remember(first.once)
         standings = standing(np.bincount(first.consumed.values, first.strengths, len(log.followed_ids)))
         model, fitted = self._model(log, first, standings, draws)
 

@@ -1,5 +1,6 @@
 """The keys that say how a log is read, and what is assumed of it."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,8 +12,10 @@ from exposim.simulation.worlds.from_data import Columns, Data, DataWorld, Layout
 if TYPE_CHECKING:
     from exposim.simulation.data.logs import Log
 
-_once_in_files: dict[str, bool] = {}
+_once_in_files: dict[str | None, bool] = {}
 """Remembered, because every setting of a sweep asks."""
+_read_ahead: dict[str | None, "Log"] = {}
+"""The last log that was read only to answer that, until a world is built from it."""
 
 
 class LogWorld(DataWorld):
@@ -83,7 +86,9 @@ class LogWorld(DataWorld):
 
     def known_rows(self) -> "Log":
         """The part of the log that the world is built from."""
-        return self.rows_between((0, self.until) if self.until else None, filtered=True)
+        log = _read_ahead.pop(self._reading(), None)
+        _read_ahead.clear()
+        return log or self.rows_between((0, self.until) if self.until else None, filtered=True)
 
     def is_consumed_once(self) -> bool:
         """`consumed_once` or, if it is unset, what the log shows."""
@@ -91,15 +96,31 @@ class LogWorld(DataWorld):
 
         if self.consumed_once is not None:
             return self.consumed_once
+        if (reading := self._reading()) in _once_in_files:
+            return _once_in_files[reading]
         try:
-            if any(
-                hasattr(source, "shape") or hasattr(source, "nodes") for source in (self.path, self.items)
-            ):
-                return repeat_share(self.known_rows().events) <= STRAY_REPEATS
-            stamps = [path.stat().st_mtime_ns for path in (self.path, self.items) if path]
-            key = repr([stamps, *(getattr(self, name) for name in LogWorld.model_fields)])
-            if key not in _once_in_files:
-                _once_in_files[key] = repeat_share(self.known_rows().events) <= STRAY_REPEATS
-            return _once_in_files[key]
-        except (InputError, OSError):
+            log = self.known_rows()
+        except InputError:
             return False  # reading it for the world reports the fault
+        once = repeat_share(log.events) <= STRAY_REPEATS
+        if reading:
+            _once_in_files[reading], _read_ahead[reading] = once, log
+        return once
+
+    def remember(self, once: bool) -> None:
+        """Keep what a world found of its log, so that `is_consumed_once` need not read it again."""
+        if self.consumed_once is None and (reading := self._reading()):
+            _once_in_files[reading] = once
+
+    def _reading(self) -> str | None:
+        """All that decides `known_rows`, or None unless they come from files."""
+        sources = [source for source in (self.path, self.items) if source is not None]
+        if not all(isinstance(source, Path) for source in sources):
+            return None
+        try:
+            stamps = [(source, source.stat().st_mtime_ns, source.stat().st_size) for source in sources]
+        except OSError:
+            return None
+        spelling = self.columns, self.item_columns, self.layout, self.encoding, self.separator, self.day_first
+        filters = self.min_score, self.min_per_consumer, self.min_per_producer, self.until
+        return repr((stamps, spelling, filters))

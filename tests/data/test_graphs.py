@@ -157,3 +157,9 @@ def test_groups_are_matched_by_id_and_the_rest_are_unknown(write):
     ]:
         with pytest.raises(InputError, match=message):
             read_groups(write(text), ids)
+
+
+def test_the_sides_of_a_bipartite_graph_may_be_false_and_true(follows):
+    graph = nx.Graph([("film", "u"), ("film", "v")])
+    nx.set_node_attributes(graph, {"u": False, "v": False, "film": True}, "bipartite")
+    assert follows(graph) == {("u", "film"), ("v", "film")}

@@ -10,6 +10,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import exposim
+from exposim.simulation.core.draws import Draws
+from exposim.simulation.data import logs
 from exposim.simulation.engine import memory
 from exposim.simulation.engine.building import build_world
 from exposim.simulation.engine.format_1 import LOG_KEYS
@@ -219,3 +221,25 @@ def test_your_own_model_must_be_whole(model, build):
     ]:
         with pytest.raises(InputError, match=problem):
             build("graph", FILMS, **{"tastes": tastes, "topics": topics} | keys)
+
+
+def test_a_bias_that_is_named_after_its_side_is_no_dimension(build):
+    tastes, topics = (
+        pd.DataFrame({"id": FILMS.iloc[:, side].unique(), "x": 1.0, name: 0.5})
+        for side, name in enumerate(["user_bias", "item_bias"])
+    )
+    with pytest.raises(InputError, match="only producers can have a bias"):
+        build("interactions", FILMS, tastes=tastes, topics=topics)
+
+
+@pytest.mark.parametrize("sources_first", [True, False])
+def test_a_log_is_read_once_for_its_world_and_its_default_sources(sources_first, write, monkeypatch):
+    reads, read_log = [], logs.read_log
+    monkeypatch.setattr(logs, "read_log", lambda *given: reads.append(given) or read_log(*given))
+    path = write("user,item\na,x\na,y\nb,x\n", "log.csv")
+    world = Scenario(world={"kind": "interactions", "path": path}).world
+    assert not sources_first or world.is_consumed_once()
+    assert world.build(Draws(1)).consumed_once and world.is_consumed_once()
+    assert len(reads) == 1
+    write("user,item\na,x\na,x\na,y\nb,x\n", "log.csv")
+    assert not world.is_consumed_once()

@@ -35,7 +35,7 @@ def test_lists_hold_each_pair_with_its_exact_score(form, tmp_path):
         (frame.to_csv if form == "a.csv" else frame.to_parquet)(source, index=False)
     lists = read_lists(source)
     assert entries(lists) == {(str(c), str(p)): s for c, p, s in frame.itertuples(index=False)}
-    own = frame.iloc[lists.rows, lists.places["producer"]]
+    own = frame.iloc[lists.rows, lists.table.places["producer"]]
     assert own.astype(str).tolist() == lists.producer_ids[lists.producers].tolist()
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from exposim.simulation.errors import InputError
-from tests.data.support import read_graph
+from tests.data.support import read_graph, read_log
 
 PAIRS = {("1", "2"), ("2", "3"), ("3", "1")}
 SPELLINGS = {
@@ -284,3 +284,15 @@ def test_a_workbook_is_read_past_its_cover_sheet_and_not_with_rounded_ids(tmp_pa
     assert follows(save(123456789012345)) == {("123456789012345", "2")}
     with pytest.raises(InputError, match="spoilt in a spreadsheet"):
         read_graph(save(1234567890123456789))
+
+
+@pytest.mark.parametrize("name", ["like_id", "clickId", "label_id", "count_id"])
+def test_a_column_of_ids_is_no_amount(name):
+    log = read_log(pd.DataFrame({name: [0, 102, 103], "user": list("aab"), "post": list("xyx")}))
+    assert log.events.plays.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("last", ["7", '"007"', "123456789012345678901234567890"])
+def test_json_lines_keep_ids_as_written_whatever_their_types(last, write, follows):
+    lines = f'{{"source": "2021-03-01", "target": 5}}\n{{"target": {last}, "source": "2021-03-02"}}\n'
+    assert follows(write(lines, "edges.jsonl")) == {("2021-03-01", "5"), ("2021-03-02", last.strip('"'))}

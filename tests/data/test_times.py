@@ -83,3 +83,13 @@ def test_an_ambiguous_day_and_month_is_refused_until_it_is_declared():
 def test_what_cannot_be_known_is_refused_with_its_row(cells, problem):
     with pytest.raises(InputError, match=problem):
         times(cells)
+
+
+def test_a_clock_time_joins_a_typed_date():
+    days = MOMENTS.tz_localize(None).normalize()
+    assert times(MOMENTS.strftime("%H:%M:%S"), date=days).values.tolist() == SECONDS.tolist()
+
+
+def test_small_numbers_beside_a_date_are_not_taken_for_the_order():
+    with pytest.raises(InputError, match=r"may be a time of day.*time = 4"):
+        times([1230, 930], date=["2021-03-01", "2021-03-02"])
