@@ -110,14 +110,14 @@ class Reranker:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all that it knows to one file, in one step."""
-        with self._lock, replacing(Path(path)) as file:
+        with self._lock, replacing(Path(path).expanduser()) as file:
             saving.write(self._service, file)
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, threads: int | None = None, **changes: Any) -> Self:
         """The reranker that was saved, with any of its arguments changed, such as `policy`."""
         try:
-            file = Path(path).open("rb")  # noqa: SIM115
+            file = Path(path).expanduser().open("rb")
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
         reranker = cls.__new__(cls)
@@ -132,7 +132,7 @@ class Reranker:
 
         Processes that open one file in this way take turns, so that none loses another's work.
         """
-        path = Path(path).resolve()
+        path = Path(path).expanduser().resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")):
             reranker = cls.load(path, **arguments) if path.exists() else cls(**arguments)

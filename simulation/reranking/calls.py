@@ -9,6 +9,7 @@ import pyarrow as pa
 from exposim.simulation.core.arrays import Floats, Ints
 from exposim.simulation.data.files import Input
 from exposim.simulation.data.lists import PRODUCER_NAMES, SCORE_NAMES, Lists
+from exposim.simulation.data.logs import clicks_in
 from exposim.simulation.data.reading import read_cells
 from exposim.simulation.data.roles import Roles
 from exposim.simulation.errors import InputError
@@ -109,7 +110,7 @@ class Log(NamedTuple):
         if "producer" not in table.places or not (table.header or "producer" in given.columns):
             raise table.question("no column is recognised as the producer. Name one so, or add `columns`.")
         numbers = {
-            role: table.numbers(role)
+            role: clicks_in(table) if role == "click" else table.numbers(role)
             for role in list(names)[1:]
             if role in table.places and (table.header or role in given.columns)
         }

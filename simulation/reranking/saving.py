@@ -100,7 +100,8 @@ def _options(header: dict[str, Any], place: Path, changes: Mapping[str, Any]) ->
             )
     if changes.get("round_size", stored["round_size"]) != stored["round_size"]:
         raise InputError(f"{place}: it counts in rounds of {stored['round_size']}. Keep that, or start anew.")
-    return ServiceOptions.parse(stored | dict(changes))
+    seed = stored["seed"] if changes.get("seed") is None else changes["seed"]  # None drew the stored one
+    return ServiceOptions.parse(stored | dict(changes) | {"seed": seed})
 
 
 def _restored(

@@ -182,3 +182,20 @@ def test_a_bad_list_is_refused_and_not_counted(producers, scores, told):
     with pytest.raises(InputError, match=told):
         reranker.rank_list("u", producers, scores)
     assert reranker.weights().empty
+
+
+def test_a_log_may_number_its_impressions_and_spell_its_clicks():
+    reranker = Reranker(slate=1, seed=1)
+    reranker.rank_list("u", ["a", "b"], [0.9, 0.1])
+    log = {"impression_id": [901, 902, 903], "producer": ["a", "b", "b"], "clicked": ["yes", "no", None]}
+    reranker.observe(pd.DataFrame(log))
+    assert reranker.weights()["impressions"].tolist() == [1, 2]
+
+
+def test_the_same_call_opens_a_state_again_in_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with Reranker.opened("~/feed.npz", seed=None) as first:
+        first.rank_list("u", ["a"], [0.9])
+    with Reranker.opened("~/feed.npz", seed=None) as second:
+        assert second.options.seed == first.options.seed
+    assert (tmp_path / "feed.npz").is_file()
