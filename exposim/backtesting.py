@@ -1,6 +1,7 @@
 """`backtest`: a status quo is fitted to the earlier part of a log, and set beside what happened later."""
 
 import json
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
@@ -8,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 from matplotlib.axes import Axes
 
 from exposim.analysis.figures.logs import forecasts
 from exposim.analysis.report.page import images_of
-from exposim.simulation.config.nested import mapped
 from exposim.simulation.core.arrays import Ints
 from exposim.simulation.errors import InputError
 from exposim.simulation.experiments import status_quo
+from exposim.simulation.experiments.folder.manifest import scenario_text
 from exposim.simulation.experiments.folder.own_files import write_beside_results
+from exposim.simulation.experiments.planning.plan import plan
 from exposim.simulation.loading import load_scenario
 from exposim.simulation.metrics.inequality import Distribution
 from exposim.simulation.scenario import Scenario
@@ -120,18 +121,11 @@ def _concentration(runs: list[Ints]) -> dict[str, float]:
 
 def _scenario_file(scenario: Scenario) -> dict[str, bytes]:
     """Nothing, if the scenario holds an object from Python, which no file can name."""
-    tables = scenario.dump(defaults=False)
+    if (text := scenario_text(plan(scenario))) is None:
+        return {}
     policy = ", ".join(
         f"{key} = {json.dumps(value, default=str)}"
-        for key, value in tables["policy"].items()
+        for key, value in tomllib.loads(text)["policy"].items()
         if not isinstance(value, dict)
     )
-    try:
-        text = tomli_w.dumps(
-            mapped(
-                tables, lambda _, leaf: leaf.as_posix() if isinstance(leaf, Path) else leaf, keep_none=False
-            )
-        )
-    except TypeError:
-        return {}
     return {"scenario.toml": (_OPENING.format(policy=f"{{ {policy} }}") + text).encode()}

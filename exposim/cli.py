@@ -230,9 +230,10 @@ def backtest(
 ) -> None:
     """Fit a status quo to the earlier part of a log, and test it on the later part."""
     from exposim import backtesting, load_scenario, log_terminal
+    from exposim.simulation.experiments.folder.locking import folder_name
 
     config = load_scenario(scenario, _parse(assignments))
-    folder = out or Path("outputs", f"{config.name}-backtest")
+    folder = out or Path("outputs", f"{folder_name(config.name)}-backtest")
     with log_terminal.counting_trials() as tick:
         result = backtesting.backtest(config, folder, train=train, replicates=replicates, progress=tick)
     log_terminal.show_backtest(result, as_json)

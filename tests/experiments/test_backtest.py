@@ -105,3 +105,14 @@ def test_a_log_that_cannot_be_tested_is_refused(log):
     ]:
         with pytest.raises(InputError, match=problem):
             exposim.backtest(scenario, train=train)
+
+
+def test_the_written_scenario_finds_its_plug_in_and_the_folder_lies_in_outputs(log, small, tmp_path):
+    log.to_csv("log.csv", index=False)
+    (tmp_path / "a.toml").write_text(
+        'name = "../a/b"\npolicy = "mine.py:Mine"\n'
+        'world = { kind = "interactions", path = "log.csv", dimensions = 2 }'
+    )
+    assert CliRunner().invoke(app, ["backtest", "a.toml", "--replicates", "1"]).exit_code == 0
+    written = exposim.load_scenario(tmp_path / "outputs/a-b-backtest/scenario.toml")
+    assert written.policy.kind == f"{(tmp_path / 'mine.py').as_posix()}:Mine"
