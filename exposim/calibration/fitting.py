@@ -20,6 +20,7 @@ from exposim.simulation.core.arrays import Floats
 from exposim.simulation.errors import InputError
 from exposim.simulation.experiments.folder.locking import folder_name
 from exposim.simulation.experiments.progress import Progress
+from exposim.simulation.experiments.workers.pools import keeping_workers
 from exposim.simulation.loading import load_scenario
 from exposim.simulation.scenario import Scenario
 
@@ -69,11 +70,11 @@ def calibrate(
     try:
         space, aims = Space(base, options.ranges), aims_of(base, options)
         trials = Trials(base, options, aims, root, runner)
-        found = search(gaps, space, options.trials or 10 + 10 * len(space.ranges), base.seed)
-        values = space.values(found.point)
-        figures = trials.measure(
-            [values], range(options.replicates, options.replicates + options.fresh_replicates)
-        )
+        with keeping_workers():
+            found = search(gaps, space, options.trials or 10 + 10 * len(space.ranges), base.seed)
+            values = space.values(found.point)
+            fresh = range(options.replicates, options.replicates + options.fresh_replicates)
+            figures = trials.measure([values], fresh)
     except InputError as error:
         raise InputError(f"{given.name}: {error}") from None
     tried = pd.DataFrame(rows)

@@ -60,14 +60,11 @@ def _levels(
                 ended = next(pieces_of(result.packed, "runs"))["ended"][0].as_py()
                 discard(result.packed)
                 arm = "treatment" if (test := run.setting.base.ab_test) and test.share else "control"
-                levels[run.id] = dict(zip(rows["metric"], rows[arm], strict=True))
+                own = dict(zip(rows["metric"], rows[arm], strict=True))
                 if ended != "finished":  # its other levels are not of the test's rounds
-                    levels[run.id] = (
-                        {"producer_exit_share": rows[arm][-1]}
-                        if "producer_exit_share" in rows["metric"]
-                        else {}
-                    )
+                    own = {metric: level for metric, level in own.items() if metric == "producer_exit_share"}
+                levels[run.id] = own
                 if not run.setting.has_users_code:
-                    store.write(store.rollouts / f"{run.id}.json", json.dumps(levels[run.id]).encode())
+                    store.write(store.rollouts / f"{run.id}.json", json.dumps(own).encode())
             tell(len(levels), len(rollouts))
     return levels

@@ -17,6 +17,7 @@ from exposim.simulation.experiments.progress import Progress, Tracker
 from exposim.simulation.experiments.rollouts import carried_out
 from exposim.simulation.experiments.workers.dispatch import Ended, Machines
 from exposim.simulation.experiments.workers.executor import Success
+from exposim.simulation.experiments.workers.pools import keeping_workers
 from exposim.simulation.scenario import Scenario
 
 
@@ -50,7 +51,7 @@ def run_scenario(
         results = carried_out(
             planned, missing, writer.store, machines, checkpoint_every, report, tracker.rollouts
         )
-        with closing(results):
+        with keeping_workers(), closing(results):
             _store(results, planned, writer, tracker)
         writer.merge()
         if finish:

@@ -1,8 +1,10 @@
+import importlib
 import os
 import random
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import networkx as nx
@@ -16,8 +18,9 @@ from exposim.simulation.experiments.folder.reading import read_failures, read_ta
 from exposim.simulation.experiments.folder.store import Store
 from exposim.simulation.experiments.planning.plan import plan
 from exposim.simulation.experiments.runner import run_scenario
-from exposim.simulation.experiments.workers import dispatch, executor
+from exposim.simulation.experiments.workers import dispatch, executor, pools
 from exposim.simulation.loading import load_scenario
+from exposim.simulation.policies.base import Policy
 
 KILLS = int(os.environ.get("EXPOSIM_KILLS", 2))
 COMMAND = """
@@ -174,7 +177,64 @@ def test_a_sweep_moves_to_workers_once_it_is_known_to_be_large_or_slow(
     monkeypatch.setattr(dispatch, "cpu_count", lambda: 2)
     monkeypatch.setattr(dispatch, "_with_idle_time", lambda run, _: (run(), idle))
     monkeypatch.setattr(executor, "_simulate", lambda run, *_: run.step() or [])
-    monkeypatch.setattr(dispatch.Dispatcher, "_on_workers", lambda _, pool: [pool.workers()])
+    monkeypatch.setattr(dispatch.Dispatcher, "_on_workers", lambda _, pool, payload: [pool.workers()])
     ended = list(dispatch.Dispatcher(planned, list(planned), Store(tmp_path)).results(dispatch.Machines()))
     assert [type(result) for _, result in ended[:here]] == [executor.Success] * here
     assert ended[here:] == ([] if here == 4 else [{0: 1, 1: 1}])
+
+
+@pytest.fixture
+def slow(monkeypatch):
+    """Makes a job's first run seem to call for two workers. It lists the processes that were started."""
+    started, start = [], pools.ProcessPoolExecutor
+    monkeypatch.setattr(dispatch, "cpu_count", lambda: 2)
+    monkeypatch.setattr(dispatch, "_with_idle_time", lambda run, _: (run(), 30))
+    monkeypatch.setattr(
+        pools, "ProcessPoolExecutor", lambda *args, **keys: started.append(1) or start(*args, **keys)
+    )
+    return started
+
+
+TILTED = """
+import exposim
+import leaning
+TILT = 1
+class Tilted(exposim.Policy):
+    def keys(self, block):
+        return TILT * block.scores + leaning.SHAPE["bend"] * abs(block.scores - 0.3)
+"""
+
+
+def test_a_job_that_moves_half_way_gives_the_same_tables(small, tmp_path, monkeypatch, assert_same, slow):
+    (tmp_path / "tilting.py").write_text(TILTED)
+    (tmp_path / "leaning.py").write_text("SHAPE = {'bend': 0}")
+    monkeypatch.syspath_prepend(tmp_path)
+    (tilting := importlib.import_module("tilting")).TILT = -1
+    tilting.leaning.SHAPE["bend"] = 5
+    scenario = small(feedback=["follow"], sweep={"replicates": 2, "policy": [tilting.Tilted(), "pl_icf"]})
+    assert_same(run_scenario(scenario, tmp_path / "moved"), run_scenario(scenario, workers=1))
+    assert len(slow) == 2
+
+
+def test_a_plug_in_that_cannot_be_sent_stays_here_unless_workers_were_asked_for(small, tmp_path, slow):
+    lock = threading.Lock()
+
+    class Locking(Policy):
+        def keys(self, block):
+            with lock:
+                return block.scores
+
+    scenario = small(policy=Locking(), sweep={"replicates": 4})
+    assert len(read_table(run_scenario(scenario), "runs")) == 4
+    with pytest.raises(InputError, match="cannot be sent"):
+        run_scenario(scenario, tmp_path / "two", workers=2)
+    assert not slow
+
+
+def test_an_ab_test_and_its_rollouts_share_workers_that_end_with_the_job(small, tmp_path, assert_same, slow):
+    scenario = small(ab_test={"treatment": "random", "start": 2}, sweep={"replicates": 2})
+    before = set(psutil.Process().children())
+    assert_same(run_scenario(scenario, tmp_path / "two", workers=2), run_scenario(scenario, workers=1))
+    assert len(slow) == 2
+    left = filter(is_alive, set(psutil.Process().children()) - before)
+    assert all("resource_tracker" in " ".join(each.cmdline()) for each in left)

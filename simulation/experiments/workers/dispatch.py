@@ -19,6 +19,7 @@ from pydantic import PositiveInt
 
 from exposim.simulation.config.settings import Settings
 from exposim.simulation.engine.memory import memory_limit
+from exposim.simulation.errors import InputError
 from exposim.simulation.experiments.folder.store import Store
 from exposim.simulation.experiments.planning.plan import Plan, PlannedRun
 from exposim.simulation.experiments.workers.executor import Failure, Result, Rows, RunExecutor, RunOrder
@@ -68,33 +69,49 @@ class Dispatcher:
         self._checkpoint_every, self._report = checkpoint_every, report
 
     def results(self, machines: Machines) -> Generator[Ended, None, None]:
-        """Each run as it ends. With no number of `workers`, the plan's estimates choose one.
-
-        They know nothing of users' code or of heavy traffic, so runs that leave cores idle also call for
-        workers.
-        """
+        """Each run as it ends. With no number of `workers`, runs are done here until workers would win."""
         workers, threads, scheduler = machines.workers, machines.threads, machines.scheduler
         executor, queue, cores = RunExecutor(), self._queue, cpu_count()
         if not scheduler and not workers:
-            while self._plan.unsized and queue.left:  # the first world that is built tells its size
+            workers = yield from self._here_while_best(executor, threads, cores)
+        payload = None
+        if queue.left and (scheduler or (workers != 1 and len(self._plan) > 1)):
+            try:
+                payload = payload_of(self._plan.inputs, self._plan.scenario.folder, shares_disk=not scheduler)
+            except InputError:
+                if scheduler or machines.workers:  # otherwise nobody asked for workers
+                    raise
+        if payload is None:
+            while queue.left:
                 yield self._here(executor, threads or cores)
-                if executor.size:
-                    self._plan.assume(executor.size)
-            most, seconds = cores // (threads or 1), self._plan.likely_seconds / len(self._plan)
-            spare, done = -_WARMING_UP, 0
-            while queue.left and (workers := self._worthwhile(most, seconds)) == 1:
-                ended, idle = _with_idle_time(partial(self._here, executor, threads or cores), cores)
-                spare, done = spare + idle, done + 1
-                seconds = max(seconds, 2 * spare / done)  # two workers would halve that
-                yield ended
-        count = min(workers or 1, queue.left)
-        while not scheduler and queue.left and (workers == 1 or len(self._plan) == 1):
-            yield self._here(executor, threads or cores)
+            return
         del executor  # with the world that it kept
-        if queue.left:
-            each = threads or max(cores // count, 1)
-            with closing(DaskPool(scheduler, threads) if scheduler else LocalPool(count, each)) as pool:
-                yield from self._on_workers(pool)
+        count = min(workers or 1, queue.left)
+        each = threads or max(cores // count, 1)
+        with closing(DaskPool(scheduler, threads) if scheduler else LocalPool(count, each)) as pool:
+            yield from self._on_workers(pool, payload)
+
+    def _here_while_best(
+        self, executor: RunExecutor, threads: int | None, cores: int
+    ) -> Generator[Ended, None, int]:
+        """Do runs in this process until those that are left are worth several workers, and return how many.
+
+        The plan's estimates know nothing of users' code or of heavy traffic, so idle cores count too.
+        """
+        plan, here = self._plan, partial(self._here, executor, threads or cores)
+        while plan.unsized and self._queue.left:  # the first world that is built tells its size
+            yield here()
+            if executor.size:
+                plan.assume(executor.size)
+        seconds, spare, done = plan.likely_seconds / len(plan), -_WARMING_UP, 0
+        while self._queue.left:
+            if (workers := self._worthwhile(cores // (threads or 1), seconds)) > 1:
+                return workers
+            ended, idle = _with_idle_time(here, cores)
+            spare, done = spare + idle, done + 1
+            seconds = max(seconds, 2 * spare / done)  # a run that keeps one of two cores busy idles for half
+            yield ended
+        return 1
 
     def _worthwhile(self, most: int, seconds: float) -> int:
         """How many workers the runs that are left can use, at so many seconds each, and memory can hold."""
@@ -124,10 +141,10 @@ class Dispatcher:
         report = partial(self._report, run) if self._report else None
         return run, executor.carry_out(run.setting.scenario, order, report)
 
-    def _on_workers(self, pool: Pool) -> Generator[Ended, None, None]:
+    def _on_workers(self, pool: Pool, payload: bytes) -> Generator[Ended, None, None]:
         """Each worker has one run at a time, so memory does not grow with the job."""
         inputs, name, store = self._plan.inputs, uuid4().hex, self._store if pool.shares_disk else None
-        payload, supplied = payload_of(inputs, self._plan.scenario.folder, pool.shares_disk), set()
+        supplied = set()
         running: dict[Future[Any], _Running] = {}
         ended: list[Ended] = []
         workers: Mapping[Any, int] = {}

@@ -17,10 +17,11 @@ from threadpoolctl import threadpool_limits
 
 from exposim.simulation.config.component import Component
 from exposim.simulation.config.nested import mapped
-from exposim.simulation.config.plugins import FILE_MODULE_PREFIX, defining_file, split_file
+from exposim.simulation.config.plugins import FILE_MODULE_PREFIX, split_file
 from exposim.simulation.errors import InputError
 from exposim.simulation.experiments.planning.identity import MODEL_VERSION, Inputs
 from exposim.simulation.experiments.workers.executor import Failure, Result, Rows, RunExecutor, RunOrder
+from exposim.simulation.experiments.workers.variables import is_loose, own_variables, set_variables
 from exposim.simulation.scenario import Scenario
 
 _MOST_JOBS = 4
@@ -35,15 +36,19 @@ def payload_of(inputs: Inputs, folder: Path, shares_disk: bool) -> bytes:
         if not each.__module__.startswith(FILE_MODULE_PREFIX)
     }
     objects = {inputs.as_json(value): value for value, _ in inputs.objects.values()}
+    variables = own_variables() if shares_disk and inputs.classes else {}
     files, by_value = None, set()
     if not shares_disk:
         files = {path.as_posix(): path.read_bytes() for path in inputs.files if path.is_file()}
-        by_value = {sys.modules[each.__module__] for each in classes.values() if _is_loose(each)}
+        modules = (sys.modules.get(each.__module__) for each in classes.values())
+        by_value = {module for module in modules if module and is_loose(module)}
     for module in by_value:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps((MODEL_VERSION, folder.as_posix(), files, objects, classes)))
-    except (TypeError, pickle.PicklingError) as error:
+        return bytes(
+            cloudpickle.dumps((MODEL_VERSION, folder.as_posix(), files, objects, classes, variables))
+        )
+    except Exception as error:  # an object may refuse with any
         raise InputError(
             f"a component or an input cannot be sent to workers ({error}). Move the component to a file of "
             "its own, or use workers=1."
@@ -53,17 +58,11 @@ def payload_of(inputs: Inputs, folder: Path, shares_disk: bool) -> bytes:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _is_loose(named: type) -> bool:
-    """Whether a class is in a module that is not installed, which another machine cannot import."""
-    file = None if named.__module__.startswith("exposim.") else defining_file(named)
-    return file is not None and not {"site-packages", "dist-packages"} & set(file.parts)
-
-
 class _Unpacked:
     """A job on a worker. Files that were sent lie in a temporary copy of the sender's tree."""
 
     def __init__(self, payload: bytes) -> None:
-        version, folder, self.files, self.objects, self.classes = pickle.loads(payload)
+        version, folder, self.files, self.objects, self.classes, self.variables = pickle.loads(payload)
         if version != MODEL_VERSION:
             raise InputError("a worker has another version of exposim. Install the same one everywhere.")
         self.executor, self.folder = RunExecutor(), Path(folder)
@@ -88,7 +87,9 @@ class _Unpacked:
 
     def scenario(self, data: dict[str, Any]) -> Scenario:
         Component._defined.update(self.classes)
-        return Scenario.parse(mapped(data, self._here), self.folder)
+        scenario = Scenario.parse(mapped(data, self._here), self.folder)
+        set_variables(self.variables)
+        return scenario
 
 
 _jobs: dict[str, _Unpacked] = {}

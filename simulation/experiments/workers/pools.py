@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import psutil
@@ -17,6 +18,23 @@ from loky import ProcessPoolExecutor
 from exposim.simulation.errors import InputError
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_kept: ContextVar[dict[int, ProcessPoolExecutor] | None] = ContextVar("kept workers", default=None)
+
+
+@contextmanager
+def keeping_workers() -> Iterator[None]:
+    """Let the local pools within it share their processes, as each takes about two seconds to start."""
+    if _kept.get() is not None:
+        yield
+        return
+    executors: dict[int, ProcessPoolExecutor] = {}
+    token = _kept.set(executors)
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+        for executor in executors.values():
+            executor.shutdown(kill_workers=True)
 
 
 class LocalPool:
@@ -26,7 +44,8 @@ class LocalPool:
 
     def __init__(self, count: int, threads: int) -> None:
         self._threads = dict.fromkeys(range(count), threads)
-        self._executors: dict[int, ProcessPoolExecutor] = {}
+        self._executors = {} if (kept := _kept.get()) is None else kept
+        self._latest: dict[int, Future[Any]] = {}
 
     def workers(self) -> dict[int, int]:
         return self._threads
@@ -43,14 +62,17 @@ class LocalPool:
             future = self._executors[worker].submit(call)
         except RuntimeError as error:  # it died between two runs
             future.set_exception(error)
+        self._latest[worker] = future
         return future
 
     def recover(self, worker: int) -> None:
         self._executors.pop(worker).shutdown(kill_workers=True)
 
     def close(self) -> None:
-        for worker in list(self._executors):
-            self.recover(worker)
+        """End the processes, but for those that are kept and idle."""
+        for worker in self._latest.keys() & self._executors.keys():
+            if self._executors is not _kept.get() or not self._latest[worker].done():
+                self.recover(worker)
 
 
 def _serve(parent: int) -> None:
