@@ -104,7 +104,8 @@ def work(
         if job not in _jobs:
             if payload is None:
                 return None
-            for old in list(_jobs)[: 1 - _MOST_JOBS]:
+            is_local = order.archive is not None  # so its earlier jobs are over
+            for old in list(_jobs)[: None if is_local else 1 - _MOST_JOBS]:
                 _jobs.pop(old, None)
             _jobs[job] = _Unpacked(payload)
         unpacked = _jobs[job]
