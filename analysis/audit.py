@@ -125,7 +125,8 @@ def _periods(times: Times, length: str | float | None) -> tuple[str | float, Int
 def _numbered(values: Array, length: str | float, first: float) -> Ints:
     """Each time's period. Weeks start on Monday, which was three days before 1970."""
     if not isinstance(length, str):
-        return np.asarray((values - first) // length, np.int64)
+        nudge = 1e-9 * length if length % 1 else 0  # as 0.3 // 0.1 is 2
+        return np.asarray((values - first + nudge) // length, np.int64)
     if length == "week":
         return np.asarray((values // DAY + 3) // 7, np.int64)
     return np.floor(values).astype("datetime64[s]").astype(f"datetime64[{_UNITS[length]}]").astype(np.int64)

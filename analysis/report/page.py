@@ -100,7 +100,8 @@ def _table(results: Statistics) -> dict[str, Any]:
     if results.is_test:
         table = ab_findings.table(results.narrowed(results.settings["setting"][:MOST_ROWS]))
         rows = [
-            (row[0], [(re.sub(r"[^-\d.]", "", text), text) for text in row[1:]]) for row in table.to_numpy()
+            (row[0], [(re.sub(r"[^-\d.]", "", text) or "nan", text) for text in row[1:]])
+            for row in table.to_numpy()
         ]
         return {"headings": list(table), "rows": rows, "left_out": max(len(results.settings) - MOST_ROWS, 0)}
     leading, runs = results.leading, results.runs

@@ -15,7 +15,10 @@ def show_trial(number: int, row: dict[str, float]) -> None:
 def show_calibration(fit: Calibration, path: Path, as_json: bool) -> None:
     if as_json:
         tables = {"keys": fit.keys, "targets": fit.targets}
-        facts = {name: json.loads(table.to_json(orient="index")) for name, table in tables.items()}
+        facts = {
+            name: json.loads(table.to_json(orient="index", double_precision=15))
+            for name, table in tables.items()
+        }
         print(json.dumps(facts | {"met": fit.met, "cautions": fit.cautions()}, indent=2))
         return
     print_table(

@@ -43,7 +43,7 @@ class Control:
         if self.sort not in ("integer", "number"):
             raise InputError("That is not one of the choices.")
         try:
-            number = float(text) if self.sort == "number" or not text.isdecimal() else int(text)
+            number = int(text) if self.sort == "integer" and text.lstrip("+-").isdecimal() else float(text)
         except ValueError:
             number = math.nan
         if not abs(number) < math.inf:

@@ -147,3 +147,10 @@ def test_the_open_bandit_sample(real_data):
     summary = exposim.audit(real_data / "open-bandit/men.csv.gz").summary
     assert [summary[name] for name in ("impressions", "producers", "clicks")] == [10_000, 34, 69]
     assert summary["gini"] == pytest.approx(0.6514, abs=5e-5)
+
+
+def test_a_fractional_period_starts_where_its_name_says():
+    log = pd.DataFrame({"item": list("abababab"), "time": np.arange(8) / 10})
+    periods = exposim.audit(log, period=0.1).periods
+    assert periods.period.astype(float).tolist() == log.time.tolist()
+    assert periods.impressions.tolist() == [1] * 8

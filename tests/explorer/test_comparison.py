@@ -229,3 +229,9 @@ def test_thinned_histories_stay_bounded_and_true(monkeypatch):
     rounds, means, _ = kept.producer(5, "impressions")
     assert len(rounds) <= 5
     assert np.cumsum(means * np.diff(rounds, prepend=0)) == pytest.approx(totals[rounds].tolist())
+
+
+def test_a_negative_whole_number_stays_whole(plug_ins):
+    comparison, panel = opened({"agents": {"consumer": f"{plug_ins}:Hasty", "parameters": {"depth": 4}}})
+    change(panel, {"agents/agents.parameters.depth": "-1"})
+    assert (comparison.advance(1), comparison.stopped) == (1, "")
