@@ -24,6 +24,10 @@ Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
 ]
 ThreadCount = Annotated[int | None, typer.Option(min=1, max=1024, help="Threads for each run.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")]
+Separator = Annotated[str | None, typer.Option(help="Between cells. Default: found in the file.")]
+WithReport = Annotated[bool, typer.Option(help="Write report.html and the figures.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -33,9 +37,9 @@ def run(
     assignments: Assignments = None,
     threads: ThreadCount = None,
     workers: Annotated[int | None, typer.Option(min=1, max=1024, help="Processes for a sweep.")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    scheduler: Scheduler = None,
     checkpoint_every: Annotated[float, typer.Option(min=0, help="Seconds between checkpoints.")] = 60.0,
-    report: Annotated[bool, typer.Option(help="Write report.html and the figures.")] = True,
+    report: WithReport = True,
     watch: Annotated[bool, typer.Option("--watch", help="Show the main curves as they grow.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print nothing but errors.")] = False,
 ) -> None:
@@ -65,7 +69,7 @@ def run(
 def check(
     scenario: ScenarioName,
     assignments: Assignments = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check a scenario, and tell its size and likely memory."""
     from exposim import load_scenario, terminal
@@ -91,8 +95,8 @@ def calibrate(
     ] = None,
     threads: ThreadCount = None,
     workers: Annotated[int | None, typer.Option(min=1, max=1024, help="Processes for the runs.")] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Search the ranges in [calibrate] until its targets are met."""
@@ -143,7 +147,7 @@ def rerank(
         ),
     ] = None,
     encoding: Annotated[str, typer.Option(help="Of the lists, such as latin-1.")] = "utf-8",
-    separator: Annotated[str | None, typer.Option(help="Between cells. Default: found in the file.")] = None,
+    separator: Separator = None,
     threads: ThreadCount = None,
 ) -> None:
     """Apply a policy to your own candidate lists. The keys of --set are the policy's."""
@@ -198,9 +202,9 @@ def audit(
     ] = None,
     run: Annotated[str | None, typer.Option(help="A results folder's run. Default: the first.")] = None,
     encoding: Annotated[str, typer.Option(help="Of the tables, such as latin-1.")] = "utf-8",
-    separator: Annotated[str | None, typer.Option(help="Between cells. Default: found in the file.")] = None,
-    report: Annotated[bool, typer.Option(help="Write report.html and the figures.")] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    separator: Separator = None,
+    report: WithReport = True,
+    as_json: AsJson = False,
 ) -> None:
     """Tell how unequal exposure is in a log of impressions."""
     from exposim import auditing, log_terminal
@@ -226,7 +230,7 @@ def backtest(
     out: Annotated[Path | None, typer.Option(help="The folder. Default: outputs/<name>-backtest.")] = None,
     assignments: Assignments = None,
     replicates: Annotated[int, typer.Option(min=1, max=10_000, help="Runs of the later part.")] = 20,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Fit a status quo to the earlier part of a log, and test it on the later part."""
     from exposim import backtesting, load_scenario, log_terminal

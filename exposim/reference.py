@@ -104,10 +104,8 @@ def _allowed(schema: dict[str, Any]) -> str:
     if choices := schema.get("enum") or [schema.get("const")] * ("const" in schema):
         return ", ".join(f"`{json.dumps(choice)}`" for choice in choices)
     words = "a table" if "$ref" in schema else _TYPES.get(schema.get("type", ""), "")
-    if schema.get("format") == "path" or not schema.keys() & {
-        "type",
-        "$ref",
-    }:  # data can come from Python too
+    is_untyped = "type" not in schema and "$ref" not in schema  # a file's data can come from Python too
+    if schema.get("format") == "path" or is_untyped:
         words = "a path"
     parts = schema.get("items", schema.get("additionalProperties"))
     if isinstance(parts, dict) and parts and "$ref" not in parts:

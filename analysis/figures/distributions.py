@@ -1,6 +1,7 @@
 """Figures of exposure across producers."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +11,35 @@ from matplotlib.ticker import PercentFormatter
 from exposim.analysis.figures.style import REFERENCE, canvas, draw_settings, legend, log_scale
 from exposim.analysis.intervals import mean_intervals
 from exposim.analysis.statistics import Statistics
+from exposim.simulation.core.arrays import Array
 
 MOST_SETTINGS = 6
 MOST_ROWS = 4_000_000
 """Of `producers`, for one figure. Past it, the later replicates are left out."""
 
 
+def held_by(counts: Array, shares: Array) -> Array:
+    """The share of the counts that each share of the producers holds, the least first."""
+    held = np.r_[0, np.sort(counts).cumsum()]
+    return np.asarray(np.interp(shares, np.linspace(0, 1, len(held)), held / (held[-1] or np.nan)))
+
+
 def lorenz_points(producers: pd.DataFrame) -> pd.DataFrame:
     """For shares `x` of the producers, least seen first, their share `y` of the impressions."""
     shares = 1 - np.linspace(1, 0, 121) ** 2  # finest at the top, where the curve is steepest
-    held = np.r_[0, np.sort(producers["impressions"].to_numpy(float)).cumsum()]
-    points = np.interp(shares, np.linspace(0, 1, len(held)), held / (held[-1] or np.nan))
-    return pd.DataFrame({"x": shares, "y": points})
+    return pd.DataFrame({"x": shares, "y": held_by(producers["impressions"].to_numpy(float), shares)})
+
+
+def frame_lorenz(ax: Axes, entries: list[tuple[Any, str]]) -> Axes:
+    """Give Lorenz curves their diagonal, their legend and their axes."""
+    (equal,) = ax.plot([0, 1], [0, 1], **REFERENCE)
+    legend(ax, [*entries, (equal, "equal exposure")])
+    ax.set(
+        xlim=(0, 1), ylim=(0, 1), xlabel="Share of producers, least seen first", ylabel="Share of impressions"
+    )
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return ax
 
 
 def frequency_bins(producers: pd.DataFrame) -> pd.DataFrame:
@@ -38,14 +56,7 @@ def lorenz(results: Statistics, ax: Axes | None = None) -> Axes:
     points = _per_run(results, ["impressions"], lorenz_points)
     curves = mean_intervals(points, ["setting", "x"], ["y"], shares=["y"])
     ax = canvas(ax)
-    (equal,) = ax.plot([0, 1], [0, 1], **REFERENCE)
-    legend(ax, [*draw_settings(ax, results, curves, "y"), (equal, "equal exposure")])
-    ax.set(
-        xlim=(0, 1), ylim=(0, 1), xlabel="Share of producers, least seen first", ylabel="Share of impressions"
-    )
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    return ax
+    return frame_lorenz(ax, draw_settings(ax, results, curves, "y"))
 
 
 def exposure_by_frequency(results: Statistics, ax: Axes | None = None) -> Axes:

@@ -8,18 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
-from exposim.analysis.figures.style import GREY, INK, LITERAL, REFERENCE, canvas, legend, shortened
+from exposim.analysis.figures.distributions import frame_lorenz, held_by
+from exposim.analysis.figures.style import GREY, INK, LITERAL, canvas, legend, shortened
 from exposim.simulation.core.arrays import Array
 
 MOST_GROUPS = 15
 _BLUE, _ORANGE = "#0072B2", "#E69F00"
 _LUCK: dict[str, Any] = {"color": GREY, "linestyle": (0, (4, 2)), "linewidth": 1.3}
-
-
-def _held_by(counts: Array, shares: Array) -> Array:
-    """The share of the counts that each share of the producers holds, the least first."""
-    held = np.r_[0, np.sort(counts).cumsum()]
-    return np.asarray(np.interp(shares, np.linspace(0, 1, len(held)), held / (held[-1] or np.nan)))
 
 
 def lorenz_of_log(impressions: Array) -> Axes:
@@ -28,16 +23,9 @@ def lorenz_of_log(impressions: Array) -> Axes:
 
     ax, shares = canvas(None), 1 - np.linspace(1, 0, 201) ** 2
     by_luck = poisson.ppf((np.arange(1000) + 0.5) / 1000, impressions.mean())
-    (observed,) = ax.plot(shares, _held_by(impressions, shares), color=_BLUE, linewidth=1.9)
-    (luck,) = ax.plot(shares, _held_by(by_luck, shares), **_LUCK)
-    (equal,) = ax.plot([0, 1], [0, 1], **REFERENCE)
-    legend(ax, [(observed, "the log"), (luck, "equal chances"), (equal, "equal exposure")])
-    ax.set(
-        xlim=(0, 1), ylim=(0, 1), xlabel="Share of producers, least seen first", ylabel="Share of impressions"
-    )
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    return ax
+    (observed,) = ax.plot(shares, held_by(impressions, shares), color=_BLUE, linewidth=1.9)
+    (luck,) = ax.plot(shares, held_by(by_luck, shares), **_LUCK)
+    return frame_lorenz(ax, [(observed, "the log"), (luck, "equal chances")])
 
 
 def gini_by(table: pd.DataFrame, label: str) -> Axes:
@@ -82,7 +70,7 @@ def forecasts(counts: Mapping[str, Sequence[Array]], figures: Mapping[str, Mappi
         "simulated": "simulated",
     }
     for name, style in styles.items():
-        curves = np.array([1 - _held_by(each, 1 - top) for each in counts[name]])
+        curves = np.array([1 - held_by(each, 1 - top) for each in counts[name]])
         ax.fill_between(top, curves.min(axis=0), curves.max(axis=0), color=style["color"], alpha=0.16, lw=0)
         miss = f", distance {figures[name]['distance']:.3f}" if name != "observed" else ""
         label = f"{words[name]} (Gini {figures[name]['gini']:.3f}{miss})"

@@ -45,7 +45,7 @@ def _first_line(scenario: Scenario, rest: str) -> str:
 def _text(scenario: Scenario) -> str:
     if (text := scenario_text(plan(scenario))) is None:
         raise InputError(
-            "out: a file cannot hold this scenario's objects or classes from Python. Leave `out` away, and "
+            "out: a file cannot hold this scenario's objects or classes from Python. Omit `out`, and "
             "use the result's `scenario`."
         )
     return text

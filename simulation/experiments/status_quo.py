@@ -189,13 +189,10 @@ def _unfitted(given: Scenario, train: float) -> tuple[Scenario, list[str]]:
         "candidates": {"size": round(30 * depth), "sources": [], "backfill": backfill}
         | stated.get("candidates", {}),
     }
-    taken = {f"{name}.{key}" for name in ("world", "candidates") for key in stated.get(name, ())} | set(
-        stated
-    )
-    is_taken = {"policy.beta": "policy", _POWER: "candidates.backfill"}
-    return Scenario.parse(tables, given.folder), [
-        key for key in _FITTED if is_taken.get(key, key) not in taken
-    ]
+    taken = {*stated, *(f"{name}.{key}" for name in ("world", "candidates") for key in stated.get(name, ()))}
+    fixed_by = {"policy.beta": "policy", _POWER: "candidates.backfill"}
+    free = [key for key in _FITTED if fixed_by.get(key, key) not in taken]
+    return Scenario.parse(tables, given.folder), free
 
 
 class _Paced(NamedTuple):

@@ -41,7 +41,7 @@ def test_a_figure_of_its_own_shows_in_a_notebook(three_policies):
 
 
 def test_the_area_above_a_lorenz_curve_is_half_the_gini(three_policies):
-    lines = three_policies.plot.lorenz().get_lines()[1:]
+    lines = three_policies.plot.lorenz().get_lines()[:-1]
     ginis = [1 - 2 * np.trapezoid(line.get_ydata(), line.get_xdata()) for line in lines]
     assert ginis == pytest.approx(three_policies.summary()["gini"].tolist(), abs=1e-3)
 

@@ -12,14 +12,14 @@ from filelock import FileLock, Timeout
 
 from exposim.simulation.errors import InputError
 from exposim.simulation.experiments.folder.manifest import SCENARIO_FILE
-from exposim.simulation.experiments.folder.own_files import OwnFiles
+from exposim.simulation.experiments.folder.own_files import REPORT, SUMMARY, OwnFiles
 from exposim.simulation.experiments.folder.reading import FORMAT, MANIFEST, found_manifest, tabled_runs
 from exposim.simulation.experiments.folder.store import STORE, Store
 from exposim.simulation.experiments.planning.identity import MODEL_VERSION
 from exposim.simulation.files import explaining_disk_errors
 from exposim.simulation.observers.base import declared_tables
 
-_WRITTEN = (MANIFEST, SCENARIO_FILE, "summary.csv", "report.html", "figures", *declared_tables())
+_WRITTEN = (MANIFEST, SCENARIO_FILE, SUMMARY, REPORT, "figures", *declared_tables())
 
 
 @contextmanager
