@@ -3,9 +3,7 @@
 Names load on first use, so that the command starts quickly.
 """
 
-import re
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -46,9 +44,37 @@ if TYPE_CHECKING:
     from exposim.simulation.scenario import Scenario as Scenario
     from exposim.simulation.worlds.base import WorldBuilder as WorldBuilder
 
-# The imports above are the one list of public names: type checkers read them, and so does this.
-_IMPORTS = re.findall(r"^ +from (\S+) import (\w+) as", Path(__file__).read_text("utf-8"), re.MULTILINE)
-_MODULES = {name: module for module, name in _IMPORTS}
+_NAMES = {
+    "analysis.results": "Results load_results",
+    "auditing": "audit",
+    "backtesting": "backtest",
+    "calibration.fitting": "calibrate",
+    "calibration.verdict": "Calibration",
+    "contract": "check_component",
+    "reranker": "Reranker",
+    "reranking": "rerank",
+    "running": "run",
+    "simulation.agents": "Consumer Producer",
+    "simulation.attention.base": "Attention",
+    "simulation.candidates.base": "Backfill Source",
+    "simulation.core.arrays": "Ragged",
+    "simulation.core.block": "Block Wave",
+    "simulation.core.platform": "Platform",
+    "simulation.core.outcome": "Outcome Slates",
+    "simulation.core.state": "State",
+    "simulation.core.world": "FixedLists World",
+    "simulation.errors": "InputError RunError",
+    "simulation.feedback.base": "Feedback",
+    "simulation.loading": "load_scenario",
+    "simulation.model": "FeedModel",
+    "simulation.observers.own": "Metric",
+    "simulation.policies.base": "Policy SamplingPolicy",
+    "simulation.policies.frequency": "Frequency",
+    "simulation.relevance.base": "Relevance",
+    "simulation.scenario": "Scenario",
+    "simulation.worlds.base": "WorldBuilder",
+}
+_MODULES = {name: f"exposim.{module}" for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_MODULES)
 
 

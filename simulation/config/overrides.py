@@ -85,6 +85,8 @@ def _assign(schema: type[Settings] | None, node: Any, path: list[str], value: An
     if not path:
         if schema is None or not isinstance(value, dict) or "kind" in value:
             return value
+        if not value and isinstance(node, list):
+            raise InputError("this is a list, and not a table. To empty it, give [].")
         for key, item in value.items():
             node = _assign(schema, node, key.split("."), item, folder)
         return {} if node is None else node  # as in a file, an empty table turns its part on

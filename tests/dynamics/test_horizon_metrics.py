@@ -92,7 +92,7 @@ def test_the_wait_for_an_audience_is_the_kaplan_meier_curve(history):
         expected = ecdf(CensoredData.right_censored(ages, when.isna())).sf
         curve = tables["survival"].query("milestone == @milestone")
         assert curve["waiting"].to_numpy() == pytest.approx(expected.evaluate(curve["age"]))
-        assert curve["at_risk"].iloc[0] == curve[["events", "censored"]].sum(axis=None) == len(newcomers)
+        assert curve["at_risk"].iloc[0] == curve[["events", "censored"]].to_numpy().sum() == len(newcomers)
     summary = tables["runs"].iloc[0]
     assert summary["newcomer_audience_share"] == pytest.approx(1 - expected.evaluate(20))
     assert summary["time_to_audience"] == pytest.approx(expected.evaluate(np.arange(20)).sum())

@@ -8,6 +8,7 @@ import threading
 import time
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -198,19 +199,21 @@ def slow(monkeypatch):
 TILTED = """
 import exposim
 import leaning
-TILT = 1
+import threading
+TILT, _LOCK, _SHIFTS = 1, threading.Lock(), None
 class Tilted(exposim.Policy):
     def keys(self, block):
-        return TILT * block.scores + leaning.SHAPE["bend"] * abs(block.scores - 0.3)
+        bend = leaning.SHAPE["bend"] * abs(block.scores - leaning.Shape.at)
+        return TILT * block.scores + bend + _SHIFTS[block.producers % 2]
 """
 
 
 def test_a_job_that_moves_half_way_gives_the_same_tables(small, tmp_path, monkeypatch, assert_same, slow):
     (tmp_path / "tilting.py").write_text(TILTED)
-    (tmp_path / "leaning.py").write_text("SHAPE = {'bend': 0}")
+    (tmp_path / "leaning.py").write_text("SHAPE = {'bend': 0}\nclass Shape:\n    at = 0")
     monkeypatch.syspath_prepend(tmp_path)
     (tilting := importlib.import_module("tilting")).TILT = -1
-    tilting.leaning.SHAPE["bend"] = 5
+    tilting.leaning.SHAPE["bend"], tilting.leaning.Shape.at, tilting._SHIFTS = 5, 0.3, np.array([0, 0.1])
     scenario = small(feedback=["follow"], sweep={"replicates": 2, "policy": [tilting.Tilted(), "pl_icf"]})
     assert_same(run_scenario(scenario, tmp_path / "moved"), run_scenario(scenario, workers=1))
     assert len(slow) == 2

@@ -317,3 +317,8 @@ def test_merit_holds_many_posts_of_one_producer():
 def test_an_empty_table_turns_its_part_on_as_an_override_as_it_does_in_a_file(table):
     assert getattr(small(), table) is None
     assert getattr(small({table: {}}), table) == getattr(Scenario(**{table: {}}), table) is not None
+
+
+def test_an_empty_table_is_refused_for_a_list():
+    with pytest.raises(InputError, match="feedback: this is a list"):
+        small({"feedback": {}})

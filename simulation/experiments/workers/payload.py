@@ -36,7 +36,7 @@ def payload_of(inputs: Inputs, folder: Path, shares_disk: bool) -> bytes:
         if not each.__module__.startswith(FILE_MODULE_PREFIX)
     }
     objects = {inputs.as_json(value): value for value, _ in inputs.objects.values()}
-    variables = own_variables() if shares_disk and inputs.classes else {}
+    variables = own_variables(inputs.classes.values()) if shares_disk else {}
     files, by_value = None, set()
     if not shares_disk:
         files = {path.as_posix(): path.read_bytes() for path in inputs.files if path.is_file()}

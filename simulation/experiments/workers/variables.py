@@ -3,16 +3,18 @@
 A worker imports those modules anew. Without these, its runs would differ from those of the job's own process.
 """
 
+import pickle
 import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from types import ModuleType, NoneType
+from types import ModuleType
 from typing import Any
 
-import numpy as np
+import cloudpickle
 
-Variables = dict[str, dict[str, Any]]
-"""By module and name."""
-_MOST_ITEMS = 10_000
+Variables = dict[str, dict[tuple[str, str], bytes]]
+"""Pickles, by module and then by class, which is "" for the module itself, and name."""
 
 
 def is_loose(module: ModuleType) -> bool:
@@ -23,32 +25,38 @@ def is_loose(module: ModuleType) -> bool:
     return not {"site-packages", "dist-packages"} & set(Path(file).parts)
 
 
-def own_variables() -> Variables:
-    """Those with public names that hold a number, a text or a path, or a flat list or dict of these."""
-    return {
-        name: {key: value for key, value in vars(module).items() if key[0] != "_" and _is_plain(value)}
-        for name, module in sys.modules.copy().items()
-        if type(module) is ModuleType and is_loose(module)
-    }
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) not in (dict, list, tuple):
-        return _is_scalar(value)
-    items = [*value, *value.values()] if isinstance(value, dict) else value
-    return len(items) <= _MOST_ITEMS and all(map(_is_scalar, items))
-
-
-def _is_scalar(value: Any) -> bool:
-    """An enum's member is none, as it would make the worker import its module."""
-    exact = type(value) in (bool, int, float, str, NoneType)
-    return exact or isinstance(value, Path | np.number | np.bool_)
+def own_variables(classes: Iterable[type]) -> Variables:
+    """Those of these classes' modules, and of the user's modules that they import from."""
+    found: Variables = {}
+    waiting = [each.__module__ for kind in classes for each in kind.__mro__]
+    while waiting:
+        module = sys.modules.get(name := waiting.pop())
+        if name not in found and isinstance(module, ModuleType) and is_loose(module):
+            found[name] = dict(_pickles(module))
+            for value in vars(module).values():
+                waiting.append(
+                    value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+                )
+    return found
 
 
 def set_variables(waiting: Variables) -> None:
-    """Set those of the modules that are imported by now, and leave the others `waiting`."""
+    """Set those that differ in the modules that are imported by now, and leave the others `waiting`."""
     for name in waiting.keys() & sys.modules.keys():
-        own = vars(sys.modules[name])
-        for key, value in waiting.pop(name).items():
-            if not (key in own and _is_plain(own[key]) and own[key] == value):
-                own[key] = value
+        own = dict(_pickles(module := sys.modules[name]))
+        for (holder, key), pickled in waiting.pop(name).items():
+            if pickled != own.get((holder, key)):
+                setattr(getattr(module, holder) if holder else module, key, pickle.loads(pickled))
+
+
+def _pickles(module: ModuleType) -> Iterator[tuple[tuple[str, str], bytes]]:
+    """What cannot be pickled, such as a lock, is left as the import makes it."""
+    holders: dict[str, Any] = {"": module}
+    for name, value in vars(module).items():
+        if isinstance(value, type) and value.__module__ == module.__name__:
+            holders[name] = value
+    for holder, namespace in holders.items():
+        for key, value in vars(namespace).items():
+            if not key.startswith("__") and not callable(value):
+                with suppress(Exception):  # an object may refuse with any
+                    yield (holder, key), cloudpickle.dumps(value)
