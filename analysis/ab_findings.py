@@ -24,8 +24,8 @@ def named(results: Statistics) -> pd.DataFrame:
     """`designs()`, with each row's design in words as `name`, and what else was swept as `case`."""
     rows, given = results.designs(), Split().dump() | (results.manifest["scenario"].get("ab_test") or {})
     design, share, block = (
-        rows.reindex(columns=[key])[key].astype(object).fillna(given[key.removeprefix("ab_test.")])
-        for key in DESIGN_KEYS
+        column.astype(object).where(column.notna(), given[str(key).removeprefix("ab_test.")])
+        for key, column in rows.reindex(columns=DESIGN_KEYS).items()
     )
     rows["name"] = [_name(*keys) for keys in zip(design, share, block, strict=True)]
     others = [key for key in varying(rows, results.keys) if key not in ("ab_test", *DESIGN_KEYS)]

@@ -1,7 +1,8 @@
 """Array types, ragged lists, and the way that loops are compiled."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -24,24 +25,44 @@ _Object = TypeVar("_Object")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage among them would add a tenth to its time."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
 class _Kernel:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self.__doc__ = function, function.__doc__
 
-    @cached_property
-    def _compiled(self) -> Any:
+    def _jitted(self, **options: Any) -> Any:
         import numba  # only now, as reading results needs none of it
 
-        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        compiled = numba.njit(**options)(self._function)
+        options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return numba.njit(**options)(self._function)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        compiled = self._jitted()
+        compiled.compile = _without_collecting()(compiled.compile)
         with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
             compiled.enable_caching()
         return compiled
 
+    @cached_property
+    def _inner(self) -> Any:
+        return self._jitted(no_cpython_wrapper=True)
+
     @property
     def _numba_type_(self) -> Any:
-        """Lets one kernel call another."""
-        return self._compiled._numba_type_
+        """Lets one kernel call another, which is then cached as part of it."""
+        return self._inner._numba_type_
 
     __call__ = property(attrgetter("_compiled"))  # with no Python frame in between
 

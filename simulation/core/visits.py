@@ -17,10 +17,15 @@ class Visits(NamedTuple):
     """The mean true relevance of what was examined, or 0 if nothing was."""
 
 
-@kernel
 def split_by_request(requesters: Ints, viewers: Ints, relevance: Floats) -> tuple[Ints, Floats]:
     """The `offsets` and `utility` of visits, from each impression's viewer and relevance."""
-    offsets, utility = np.zeros(len(requesters) + 1, np.int64), np.zeros(len(requesters))
+    offsets, utility = np.zeros(len(requesters) + 1, np.int64), np.empty(len(requesters))
+    _split(requesters, viewers, relevance, offsets, utility)
+    return offsets, utility
+
+
+@kernel
+def _split(requesters: Ints, viewers: Ints, relevance: Floats, offsets: Ints, utility: Floats) -> None:
     place = 0
     for i in range(len(requesters)):
         total = 0.0
@@ -29,4 +34,3 @@ def split_by_request(requesters: Ints, viewers: Ints, relevance: Floats) -> tupl
             place += 1
         offsets[i + 1] = place
         utility[i] = total / max(place - offsets[i], 1)
-    return offsets, utility

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +42,8 @@ class Server:
         self.sample: list[Block] = []
         self.watchers: list[Watcher] = []
         self._scorer, self._attending = Scorer(config, state), state.of(config.attention, Writes.NOTHING)
-        self._narrow = np.empty(0, np.min_scalar_type(candidates.lengths.max(initial=0)))
-        """Has the smallest type that holds a position in any set."""
+        self._narrow = np.min_scalar_type(candidates.lengths.max(initial=0))
+        """The smallest type that holds a position in any set."""
         # Sums of fractions are kept as integers, in which this stands for 1, so their order cannot matter.
         self._one = 2.0 ** (62 - (len(candidates) * max(state.posts.per_producer, 1)).bit_length())
         self._size = candidates.counts.shape[1]
@@ -200,8 +201,11 @@ class Server:
         """The same list, of which the policy is told nothing."""
         cells = examined.ravel().nonzero()[0]
         shown = slates.consumers, slates.producers, positions, slates.relevance, clicks
-        listed = _list_examined(cells, *shown, self.candidates.source_ends, requests, self._narrow)
-        return Impressions(*listed, None if slates.posts is None else slates.posts.take(cells))
+        types = np.int32, np.int32, np.int32, self._narrow, np.int8, slates.relevance.dtype, np.bool_
+        listed: list[Any] = [np.empty(len(cells), each) for each in types]
+        _list_examined(cells, *shown, self.candidates.source_ends, requests, tuple(listed))
+        listed.append(None if slates.posts is None else slates.posts.take(cells))
+        return Impressions(*listed)
 
     def review(self, block: Block, positions: Ints, examined: Bools, clicks: Bools) -> None:
         """Show the policy what came of its slates."""
@@ -262,14 +266,12 @@ def _list_examined(
     clicks: Bools,
     source_ends: Ints,
     requests: Ints,
-    narrow: Ints,
-) -> tuple[Ints, Ints, Ints, Ints, Ints, Floats, Bools]:
-    """The fields of `Impressions` for these cells of the slates. Positions take the type of `narrow`."""
-    count, width = len(cells), np.uint32(producers.shape[1])
-    viewers, seen, slots = np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, np.int32)
-    places, sources = np.empty(count, narrow.dtype), np.empty(count, np.int8)
-    truth, clicked = np.empty(count, relevance.dtype), np.empty(count, np.bool_)
-    for k in range(count):
+    listed: tuple[Ints, Ints, Ints, Ints, Ints, Floats, Bools],
+) -> None:
+    """Fill `listed` with the fields of `Impressions` for these cells of the slates."""
+    viewers, seen, slots, places, sources, truth, clicked = listed
+    width = np.uint32(producers.shape[1])
+    for k in range(len(cells)):
         row, slot = np.uint32(cells[k]) // width, np.uint32(cells[k]) % width
         viewers[k], seen[k], slots[k] = consumers[row], producers[row, slot], slot
         truth[k], clicked[k] = relevance[row, slot], clicks[row, slot]
@@ -277,4 +279,3 @@ def _list_examined(
         for earlier in range(source_ends.shape[1] - 1):
             source += position >= source_ends[request, earlier]
         places[k], sources[k] = position, source
-    return viewers, seen, slots, places, sources, truth, clicked

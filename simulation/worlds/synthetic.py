@@ -96,7 +96,9 @@ class Synthetic(WorldBuilder):
         edges /= edges[-1]
         guide = np.searchsorted(edges, np.arange(2 * self.producers + 1) / (2 * self.producers), "right") - 1
         line = members.values, edges, guide.clip(max=self.producers - 1), edges[members.offsets]
-        return Ragged(offsets, _draw_follows(rng, offsets, homes, *line, self.homophily, are_producers))
+        targets, taken_by = np.empty(offsets[-1], np.int32), np.full(self.producers, -1, np.int32)
+        _draw_follows(rng, offsets, homes, *line, self.homophily, are_producers, taken_by, targets)
+        return Ragged(offsets, targets)
 
 
 @kernel
@@ -110,10 +112,10 @@ def _draw_follows(
     borders: Floats,
     homophily: float,
     are_producers: bool,
-) -> Ints:
-    """Distinct producers for each row. A search that keeps meeting ones already followed widens."""
-    targets = np.empty(offsets[-1], np.int32)
-    taken_by = np.full(len(producers), -1, np.int32)
+    taken_by: Ints,
+    targets: Ints,
+) -> None:
+    """Fill `targets` with distinct producers for each row. A search that keeps meeting taken ones widens."""
     for row in range(len(homes)):
         if are_producers:
             taken_by[row] = row
@@ -133,4 +135,3 @@ def _draw_follows(
                 attempt += 1
             targets[place] = producers[owner]
             taken_by[producers[owner]] = row
-    return targets
