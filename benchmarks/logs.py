@@ -1,20 +1,16 @@
-"""Backtests on logs of several shapes, and the audit's time as a log grows.
+"""Backtests on logs of several shapes.
 
-    python benchmarks/logs.py [backtests] [audits]
+    python benchmarks/logs.py
 
 The public logs are read from the folder that EXPOSIM_DATA names, and are left out without it.
 """
 
 import os
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 import exposim
 
@@ -88,23 +84,5 @@ def backtests():
         print(f"| {name} |", *(f"{cell:.3f} |" for cell in cells), f"{time.process_time() - start:.0f} |")
 
 
-def audits():
-    rng = np.random.default_rng(0)
-    for rows in (10_000, 1_000_000, 10_000_000):
-        columns = {
-            "user": rng.integers(rows // 20, size=rows),
-            "item": (rows // 50 * rng.random(rows) ** 3).astype(int),
-            "time": (1_700_000_000 + rng.integers(50 * 86_400, size=rows)).astype("datetime64[s]"),
-            "position": rng.integers(1, 11, rows),
-            "click": (rng.random(rows) < 0.05).astype(int),
-        }
-        with tempfile.TemporaryDirectory() as folder:
-            pyarrow.csv.write_csv(pa.table(columns), path := Path(folder, "log.csv"))
-            start = time.process_time()
-            exposim.audit(path)
-            print(f"{rows:,} impressions: {time.process_time() - start:.1f} CPU seconds")
-
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["backtests", "audits"]:
-        {"backtests": backtests, "audits": audits}[part]()
+    backtests()
