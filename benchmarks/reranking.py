@@ -89,7 +89,7 @@ def one(rng):
     members, scores = skewed(2000, 2000, 100, rng)
     frame = frame_of(members[:1], scores[:1])
     for kind in ("pl_icf", "exposure_price"):
-        reranker = exposim.Reranker(kind, slate=SLATE)
+        reranker = exposim.Reranker(kind, slate=SLATE, seed=1)
 
         def serve(reranker=reranker):
             for consumer, (producers, own) in enumerate(zip(members, scores, strict=True)):
@@ -105,14 +105,14 @@ def one(rng):
 def calls(rng):
     members, scores = skewed(1500, 600, 40, rng)
     for kind in ("pl_icf", "exposure_price", "fairco", "online_frank_wolfe"):
-        whole = exposim.rerank(frame_of(members, scores), kind, slate=SLATE)
+        whole = exposim.rerank(frame_of(members, scores), kind, slate=SLATE, seed=1)
         before, after = whole.attrs["before"], whole.attrs["after"]
         print(
             f"{kind}: Gini {before['gini']:.3f} to {after['gini']:.3f} at utility {after['utility']:.3f}",
             end="",
         )
         for size in (1, 10, 100):
-            reranker = exposim.Reranker(kind, slate=SLATE)
+            reranker = exposim.Reranker(kind, slate=SLATE, seed=1)
             if size == 1:
                 orders = [reranker.rank_list(at, members[at], scores[at]).order for at in range(len(members))]
                 served = frame_of(
