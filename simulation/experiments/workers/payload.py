@@ -21,7 +21,7 @@ from exposim.simulation.config.plugins import FILE_MODULE_PREFIX, split_file
 from exposim.simulation.errors import InputError
 from exposim.simulation.experiments.planning.identity import MODEL_VERSION, Inputs
 from exposim.simulation.experiments.workers.executor import Failure, Result, Rows, RunExecutor, RunOrder
-from exposim.simulation.experiments.workers.variables import is_loose, own_variables, set_variables
+from exposim.simulation.experiments.workers.variables import Setter, is_loose, own_variables
 from exposim.simulation.scenario import Scenario
 
 _MOST_JOBS = 4
@@ -62,10 +62,10 @@ class _Unpacked:
     """A job on a worker. Files that were sent lie in a temporary copy of the sender's tree."""
 
     def __init__(self, payload: bytes) -> None:
-        version, folder, self.files, self.objects, self.classes, self.variables = pickle.loads(payload)
+        version, folder, self.files, self.objects, self.classes, variables = pickle.loads(payload)
         if version != MODEL_VERSION:
             raise InputError("a worker has another version of exposim. Install the same one everywhere.")
-        self.executor, self.folder = RunExecutor(), Path(folder)
+        self.executor, self.folder, self.variables = RunExecutor(), Path(folder), Setter(variables)
         if self.files is not None:
             self._copy = tempfile.TemporaryDirectory(prefix="exposim-")
             self.folder = self._copied(folder)
@@ -87,9 +87,11 @@ class _Unpacked:
 
     def scenario(self, data: dict[str, Any]) -> Scenario:
         Component._defined.update(self.classes)
-        scenario = Scenario.parse(mapped(data, self._here), self.folder)
-        set_variables(self.variables)
-        return scenario
+        self.variables.set_imported()
+        while True:  # parsing imports plug-in files, whose defaults and checks may read the variables
+            scenario = Scenario.parse(mapped(data, self._here), self.folder)
+            if not self.variables.set_imported():
+                return scenario
 
 
 _jobs: dict[str, _Unpacked] = {}
