@@ -28,8 +28,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 @contextmanager
 def _without_collecting() -> Iterator[None]:
     """Compiling makes so many objects that looking for garbage among them would add a tenth to its time."""
-    was_collecting = gc.isenabled()
-    gc.disable()
+    if was_collecting := gc.isenabled():  # otherwise another thread may be about to turn it on for good
+        gc.disable()
     try:
         yield
     finally:
