@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from exposim.simulation.config.component import require_copyable
-from exposim.simulation.config.nested import require_within_limits
+from exposim.simulation.config.nested import dotted_keys, require_within_limits
 from exposim.simulation.config.overrides import locate, overridden, types_of
 from exposim.simulation.config.settings import Settings, plain
 from exposim.simulation.errors import InputError
@@ -75,7 +75,7 @@ def with_overrides(
 
     # A table of free keys, such as `world.groups`, replaces the old one, and so fixes a swept one.
     given = flattened(plain(changes, defaults=False), lambda key: dict in types_of(schema, data, key, folder))
-    fixed = {spelling(key) for key in given}
+    fixed = {spelling(each) for key, value in given.items() for each in (key, *dotted_keys(key, value))}
     varied = {
         key for row in [sweep, *rows] for key in row if key not in OPTIONS and spelling(key) not in fixed
     }

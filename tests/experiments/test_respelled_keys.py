@@ -79,6 +79,12 @@ def test_an_override_fixes_a_swept_table_of_free_keys():
     assert [each.world.groups for each in scenarios(fixed)] == [{"x": 1, "y": 2}]
 
 
+def test_a_table_of_free_keys_fixes_those_of_its_keys_that_are_swept():
+    swept = Scenario(sweep={"world.groups.minority": [0.1, 0.3]})
+    fixed = swept.with_overrides({"world.groups": {"majority": 1, "minority": 2}})
+    assert [each.world.groups for each in scenarios(fixed)] == [{"majority": 1, "minority": 2}]
+
+
 def test_a_row_of_a_sweep_replaces_a_table_of_free_keys_unless_it_names_one_of_them():
     rows = [{"world.groups": {"a": 1, "b": 3}}, {"world": {"groups": {"minority": 0.5}}}]
     groups = [each.world.groups for each in scenarios(Scenario(sweep={"table": rows}))]
