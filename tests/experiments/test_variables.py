@@ -78,6 +78,13 @@ class Level(exposim.Metric):
     def measure(self, state, outcome):
         return {"level": self.level}
 """
+LATE = """
+import exposim
+class Level(exposim.Metric):
+    def measure(self, state, outcome):
+        from constants import LEVEL
+        return {"level": LEVEL}
+"""
 JOB = """
 world = {"consumers": 30, "producers": 20}
 scenario = exposim.Scenario(rounds=1, world=world, record={"metrics": [metric]}, sweep={"replicates": 3})
@@ -97,13 +104,19 @@ PROBED = {
 
 @pytest.mark.parametrize(
     ("script", "expected"),
-    [(CHANGES, PROBED), (IN_THE_SCRIPT, {"level": 5}), (FROM_A_FILE, {"level": 5})],
-    ids=["module", "script", "file"],
+    [
+        (CHANGES, PROBED),
+        (IN_THE_SCRIPT, {"level": 5}),
+        (FROM_A_FILE, {"level": 5}),
+        (FROM_A_FILE.replace("levels.py", "late.py"), {"level": 5}),
+    ],
+    ids=["module", "script", "file", "imported late"],
 )
 def test_every_run_on_a_worker_sees_what_the_script_set(tmp_path, script, expected):
     (tmp_path / "constants.py").write_text("LEFT, RIGHT, LEVEL = object(), object(), 0")
     (tmp_path / "probing.py").write_text(MODULE)
     (tmp_path / "levels.py").write_text(FILE)
+    (tmp_path / "late.py").write_text(LATE)
     (tmp_path / "study.py").write_text(f"import exposim\n{script}{JOB}")
     done = subprocess.run([sys.executable, "study.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

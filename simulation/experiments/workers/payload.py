@@ -36,7 +36,7 @@ def payload_of(inputs: Inputs, folder: Path, shares_disk: bool) -> bytes:
         if not each.__module__.startswith(FILE_MODULE_PREFIX)
     }
     objects = {inputs.as_json(value): value for value, _ in inputs.objects.values()}
-    variables = own_variables(inputs.classes.values()) if shares_disk else {}
+    variables = own_variables(inputs.classes.values() if shares_disk else [])
     files, by_value = None, set()
     if not shares_disk:
         files = {path.as_posix(): path.read_bytes() for path in inputs.files if path.is_file()}
@@ -65,7 +65,7 @@ class _Unpacked:
         version, folder, self.files, self.objects, self.classes, variables = pickle.loads(payload)
         if version != MODEL_VERSION:
             raise InputError("a worker has another version of exposim. Install the same one everywhere.")
-        self.executor, self.folder, self.variables = RunExecutor(), Path(folder), Setter(variables)
+        self.executor, self.folder, self.variables = RunExecutor(), Path(folder), Setter(*variables)
         if self.files is not None:
             self._copy = tempfile.TemporaryDirectory(prefix="exposim-")
             self.folder = self._copied(folder)

@@ -3,12 +3,15 @@
 A worker imports those modules anew. Without these, its runs would differ from those of the job's own process.
 """
 
+import ast
+import inspect
 import pickle
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
+from importlib.util import resolve_name
 from io import BytesIO
 from pathlib import Path
 from types import ModuleType, NoneType
@@ -30,21 +33,27 @@ def is_loose(module: ModuleType) -> bool:
     return not {"site-packages", "dist-packages"} & set(Path(file).parts)
 
 
-def own_variables(classes: Iterable[type]) -> Variables:
-    """Those of these classes' modules, and of the user's modules that they or their script import from."""
+def own_variables(classes: Iterable[type]) -> tuple[Variables, list[str]]:
+    """Those of these classes' modules, and of the user's modules that they or their script import from.
+
+    Also names the modules that functions import, which would come too late to be given theirs.
+    """
+    modules, late = _own_modules(classes)
     found: Variables = {}
     names = _Names()
-    for name, value in (each for module in _own_modules(classes) for each in _variables_of(module)):
+    for name, value in (each for module in modules for each in _variables_of(module)):
         with suppress(Exception):  # what cannot be pickled, such as a lock, is left as the import makes it
             found[name] = None if _is_definition(name, value) else names.pickled(value)
             names.add(name, value)
-    return found
+    return found, late
 
 
 class Setter:
     """Gives a worker's modules the variables that differ, once each module is imported."""
 
-    def __init__(self, variables: Variables) -> None:
+    def __init__(self, variables: Variables, late: list[str]) -> None:
+        for module in late:
+            import_module(module)
         self._pickles, self._waiting, self._names = variables, dict.fromkeys(variables), _Names()
         self._values: dict[Name, Any] = {}
 
@@ -104,17 +113,35 @@ class _Names:
         return file.getvalue()
 
 
-def _own_modules(classes: Iterable[type]) -> list[str]:
+def _own_modules(classes: Iterable[type]) -> tuple[list[str], list[str]]:
     """In the order in which their imports ended, so that each follows those that it takes objects from."""
     found, waiting = set(), [each.__module__ for kind in classes for each in kind.__mro__]
+    late: set[str] = set()
     while waiting:
         module = sys.modules.get(name := waiting.pop())
         if name not in found and isinstance(module, ModuleType) and (name == "__main__" or is_loose(module)):
             found.add(name)
+            with suppress(OSError, TypeError, SyntaxError, ImportError):  # a notebook has no source
+                late.update(imported := list(_imported_by_functions(module)))
+                waiting += imported
             for value in list(vars(module).values()):
                 with suppress(Exception):  # a proxy may refuse with any
                     waiting.append(str(value.__name__ if isinstance(value, ModuleType) else value.__module__))
-    return [name for name in list(sys.modules) if name in found and name != "__main__"]
+    modules = [name for name in list(sys.modules) if name in found and name != "__main__"]
+    return modules, [name for name in modules if name in late]
+
+
+def _imported_by_functions(module: ModuleType) -> Iterator[str]:
+    """Dotted names, of which some are modules."""
+    tree = ast.parse(inspect.getsource(module))
+    for node in (
+        each for top in ast.walk(tree) if isinstance(top, ast.FunctionDef) for each in ast.walk(top)
+    ):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), module.__package__)
+            yield from (origin, *(f"{origin}.{alias.name}" for alias in node.names))
 
 
 def _variables_of(module: str) -> Iterator[tuple[Name, Any]]:
