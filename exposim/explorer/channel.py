@@ -42,10 +42,11 @@ class Channel:
     def __init__(
         self,
         document: Document,
+        loop: asyncio.AbstractEventLoop,
         carry_out: Callable[[Command], None],
         show: Callable[[Command], dict[str, Any]],
     ) -> None:
-        self._document, self._carry_out, self._show = document, carry_out, show
+        self._document, self._loop, self._carry_out, self._show = document, loop, carry_out, show
         self._mailbox, self._turn = Mailbox(name="mailbox"), asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self.waiting = 0
@@ -59,12 +60,17 @@ class Channel:
         vars(document).update(apply_json_patch=self._receive, replace_with_json=lambda *_: None)
 
     def _receive(self, patch: Any, **_: Any) -> None:
+        """Bokeh calls this on the server's loop or, from version 3.10, on a thread."""
         for event in patch.content["events"]:
             if event.get("attr") == "command":
                 with suppress(ValidationError):
-                    task = asyncio.create_task(self._answer(Command.model_validate_json(event.get("new"))))
-                    self._tasks.add(task)
-                    task.add_done_callback(self._tasks.discard)
+                    self._loop.call_soon_threadsafe(
+                        self._start, Command.model_validate_json(event.get("new"))
+                    )
+
+    def _start(self, command: Command) -> None:
+        self._tasks.add(task := asyncio.create_task(self._answer(command)))
+        task.add_done_callback(self._tasks.discard)
 
     async def _answer(self, command: Command) -> None:
         async def send(_: Document) -> None:

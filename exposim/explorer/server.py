@@ -47,8 +47,10 @@ class _Guarded(BokehTornado):
         self.ticket: str | None = secrets.token_urlsafe(24)
         """Leads to the page once. It is for the browser's command line, which other users can read."""
 
+        loop = asyncio.get_running_loop()
+
         def open_tab(document: Document) -> None:
-            Tab(opening, document)
+            Tab(opening, document, loop)
 
         super().__init__(
             open_tab,

@@ -5,6 +5,7 @@ tab that is closed or hidden causes no work.
 """
 
 import logging
+from asyncio import AbstractEventLoop
 from functools import partial
 from typing import Any
 
@@ -24,7 +25,7 @@ from exposim.simulation.errors import InputError
 class Tab:
     """Has its own comparison, which no other tab can change."""
 
-    def __init__(self, opening: Opening, document: Document) -> None:
+    def __init__(self, opening: Opening, document: Document, loop: AbstractEventLoop) -> None:
         self._comparison, self._view, self._player = Comparison(opening), View(), Player()
         self._panel, self._people = Panel(self._comparison), People(self._comparison)
         self._view.start(self._comparison, self._people)
@@ -39,7 +40,7 @@ class Tab:
         )
         for plot in self._view.plots:
             document.add_root(plot)
-        self._channel = Channel(document, self._try, self._shown)
+        self._channel = Channel(document, loop, self._try, self._shown)
 
     def _try(self, command: Command) -> None:
         if command.action != "frame":

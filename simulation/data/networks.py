@@ -92,7 +92,7 @@ def _read_matrix_market(text: str, name: str) -> Edges:
     _, _, entries, _, _, symmetry = io.mminfo(BytesIO(content))
     if entries > 2 * len(content):
         raise InputError(f"{name} declares {entries:,} entries, and is too short for them. Fetch it again.")
-    matrix = sparse.coo_array(io.mmread(BytesIO(content)))
+    matrix = sparse.coo_array(io.mmread(BytesIO(content), spmatrix=False))
     edges = _from_matrix(sparse.tril(matrix) if symmetry == "symmetric" else matrix, name, first_id=1)
     if symmetry == "symmetric":
         edges.undirected, edges.target_ids = True, edges.source_ids

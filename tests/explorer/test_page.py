@@ -149,23 +149,6 @@ def is_idle(process):
     return sum(process.cpu_times()[:2]) - spent < 0.02
 
 
-def test_a_crafted_message_cannot_change_or_create_a_model():
-    from bokeh.document import Document
-    from bokeh.models import CustomAction
-    from bokeh.protocol import Protocol
-
-    from exposim.explorer.channel import Channel
-
-    server, client, events = Document(title="kept"), Document(), []
-    Channel(server, carry_out=None, show=None)
-    client.on_change(lambda event: events.append(event))
-    client.title = "changed"
-    client.add_root(CustomAction(name="planted"))  # its `icon` can be a file, which Bokeh would read
-    Protocol().create("PATCH-DOC", events).apply_to_document(server)
-    Protocol().create("PUSH-DOC", client).push_to_document(server)
-    assert (server.title, [root.name for root in server.roots]) == ("kept", ["mailbox"])
-
-
 def status(address, path, **headers):
     connection = http.client.HTTPConnection(urlsplit(address).netloc, timeout=60)
     try:

@@ -140,7 +140,7 @@ def test_posts_come_at_uneven_rates_and_lose_appeal_with_age():
     posts = {"rate": 2, "spread": 0.5, "lifetime": 4, "appeal_spread": 0.3, "decay": 0.25}
     run = Run(exposim.Scenario(world=world, posts=posts, candidates={"sources": [], "backfill": "random"}))
     served, live, rates = run.open_round(), run.state.posts, run.state.producers["post_rate"]
-    assert stats.kstest(np.log(rates), "norm", (np.log(2) - 0.125, 0.5)).pvalue > 0.001
+    assert stats.kstest(np.log(rates), stats.norm(np.log(2) - 0.125, 0.5).cdf).pvalue > 0.001
     assert np.var((live.by_producer.lengths - 4 * rates) / np.sqrt(4 * rates)) == pytest.approx(1, abs=0.1)
     block, truth = served.score(np.arange(200))
     by_age = pd.Series(logit(truth).ravel()).groupby(live.ages_of(block.items).ravel())
@@ -200,7 +200,7 @@ def test_requests_follow_their_law(steady):
         feed({"traffic": {"mean": 2, "spread": 0.6, "steady": steady}, "world.consumers": 2000, "rounds": 3})
     )
     rates, requests = run.state.consumers["request_rate"], frames(run)["consumers"].requests
-    assert stats.kstest(np.log(rates), "norm", (np.log(2) - 0.18, 0.6)).pvalue > 0.001
+    assert stats.kstest(np.log(rates), stats.norm(np.log(2) - 0.18, 0.6).cdf).pvalue > 0.001
     variance = 3 * (rates % 1 * (1 - rates % 1) if steady else rates)
     assert abs((requests - 3 * rates).sum()) < 4 * np.sqrt(variance.sum())
     assert np.square(requests - 3 * rates).sum() == pytest.approx(variance.sum(), rel=0.12)
