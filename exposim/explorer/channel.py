@@ -64,9 +64,8 @@ class Channel:
         for event in patch.content["events"]:
             if event.get("attr") == "command":
                 with suppress(ValidationError):
-                    self._loop.call_soon_threadsafe(
-                        self._start, Command.model_validate_json(event.get("new"))
-                    )
+                    command = Command.model_validate_json(event.get("new"))
+                    self._loop.call_soon_threadsafe(self._start, command)
 
     def _start(self, command: Command) -> None:
         self._tasks.add(task := asyncio.create_task(self._answer(command)))

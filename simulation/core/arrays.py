@@ -57,6 +57,7 @@ class _Kernel:
 
     @cached_property
     def _inner(self) -> Any:
+        """Kept here, as its Numba type refers to it only weakly."""
         return self._jitted(no_cpython_wrapper=True)
 
     @property
@@ -71,7 +72,8 @@ def kernel(function: _Function) -> _Function:
     """Compile a loop once, cache it on disk, and let it run beside other threads.
 
     Numba's cache misses changes in other files, so kernels that call each other share a file. A read-only
-    array has a type of its own, so a loop that is given both sorts is compiled twice.
+    array has a type of its own, so a loop that is given both sorts is compiled twice. A loop that fills its
+    caller's arrays compiles faster than one that makes its own.
     """
     return cast(_Function, _Kernel(function))
 

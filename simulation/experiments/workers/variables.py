@@ -13,6 +13,7 @@ from functools import cached_property
 from importlib import import_module
 from importlib.util import resolve_name
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from types import ModuleType, NoneType
 from typing import Any
@@ -134,9 +135,8 @@ def _own_modules(classes: Iterable[type]) -> tuple[list[str], list[str]]:
 def _imported_by_functions(module: ModuleType) -> Iterator[str]:
     """Dotted names, of which some are modules."""
     tree = ast.parse(inspect.getsource(module))
-    for node in (
-        each for top in ast.walk(tree) if isinstance(top, ast.FunctionDef) for each in ast.walk(top)
-    ):
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    for node in chain.from_iterable(map(ast.walk, functions)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
